@@ -1,0 +1,1 @@
+//! Schedule phrases, such as "weekdays 9am".
