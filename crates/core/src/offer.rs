@@ -49,6 +49,8 @@ pub struct Offer {
     pub params: Vec<Param>,
     /// Whether it may ask a model, which makes each call a tracked task.
     pub ai: bool,
+    /// Whether every call asks the `main` model, so that a run without a usable one is refused.
+    pub needs_model: bool,
     pub effect: EffectKind,
     /// Whether a call must declare the type that it wants back.
     pub needs_type: bool,
@@ -77,6 +79,10 @@ impl Offer {
 
     pub fn ai(self) -> Self {
         Self { ai: true, ..self }
+    }
+
+    pub fn needs_model(self) -> Self {
+        Self { ai: true, needs_model: true, ..self }
     }
 
     pub fn param(mut self, param: Param) -> Self {
