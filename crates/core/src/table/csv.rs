@@ -1,0 +1,172 @@
+//! CSV in and out.
+//!
+//! The splitting is done here because the `csv` crate takes the rest of a file as one cell after a quote
+//! that is never closed, and does not see a quote that follows a space.
+
+use ecow::{EcoString, eco_format};
+
+use super::numbers::is_number;
+use super::{Row, SAMPLE, Table, check_size, invalid};
+use crate::{Fault, Value};
+
+/// The separators that are recognised. Of two that fit equally well, the later one is taken.
+const SEPARATORS: [char; 4] = ['|', ',', ';', '\t'];
+
+/// Reads CSV as a list of objects whose cells are text. Without a separator, the file's own is found.
+pub fn parse_csv(text: &str, separator: Option<char>) -> Result<Value, Fault> {
+    Ok(Table::find(Csv::split(text, separator)?.rows, None)?.table.into_objects())
+}
+
+/// Writes a list of objects, or of lists, as CSV in which no text is a formula.
+pub fn to_csv(rows: &Value) -> Result<String, Fault> {
+    let table = Table::of(rows)?;
+    Ok(table.header().iter().chain(&table.rows).map(|row| csv_line(row, ',') + "\n").collect())
+}
+
+/// One row as CSV, without a line ending.
+pub fn csv_line(cells: &[Value], separator: char) -> String {
+    let mut line = String::new();
+    for (index, cell) in cells.iter().enumerate() {
+        if index > 0 {
+            line.push(separator);
+        }
+        let text = inert(cell);
+        // Any separator is quoted, since a spreadsheet may split at another one than ours.
+        let special = |c: char| matches!(c, '"' | '\r' | '\n' | ';' | '\t') || c == separator;
+        if text.contains(special) || text.trim() != text.as_str() || (text.is_empty() && cells.len() == 1) {
+            line.extend(["\"", &text.replace("\"", "\"\""), "\""]);
+        } else {
+            line.push_str(&text);
+        }
+    }
+    line
+}
+
+/// A cell as text, behind an apostrophe if a spreadsheet would take it for a formula.
+pub fn inert(cell: &Value) -> EcoString {
+    let text = if cell.is_null() { EcoString::new() } else { cell.to_text() };
+    let bare = text.trim();
+    if bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && !is_number(bare) {
+        return eco_format!("'{text}");
+    }
+    text
+}
+
+/// A CSV text, split into cells.
+#[derive(Clone, Debug)]
+pub struct Csv {
+    pub separator: char,
+    pub rows: Vec<Row>,
+}
+
+impl Csv {
+    /// Splits at the given separator, else the one on a first line `sep=;`, else the one that fits best.
+    pub fn split(text: &str, separator: Option<char>) -> Result<Self, Fault> {
+        if let Some(unusable @ ('"' | '\r' | '\n')) = separator {
+            return Err(invalid(format!("{unusable:?} cannot separate cells")).hint(r#"use ",", ";" or "\t""#));
+        }
+        let text = text.trim_start_matches('\u{feff}');
+        let (first, rest) = text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()));
+        let declared = first.trim_matches('"').strip_prefix("sep=").and_then(|mark| mark.parse().ok());
+        let text = if declared.is_some() { rest } else { text };
+        let separator = separator.or(declared).unwrap_or_else(|| find_separator(text));
+        Ok(Self { separator, rows: Splitter::new(text, separator).collect::<Result<_, _>>()? })
+    }
+}
+
+/// The separator that gives the most rows the same number of cells, and leaves the fewest quotes inside cells.
+fn find_separator(text: &str) -> char {
+    let fit = |separator: char| {
+        let mut splitter = Splitter::new(text, separator);
+        let widths: Vec<usize> = splitter.by_ref().take(SAMPLE).map_while(|row| Some(row.ok()?.cells.len())).collect();
+        let sharing = |width: usize| widths.iter().filter(|&&other| other == width).count();
+        let (rows, width) = widths.iter().filter(|&&width| width > 1).map(|&width| (sharing(width), width)).max()?;
+        (widths[0] > 1 || rows * 3 >= widths.len()).then_some((rows as isize - splitter.stray_quotes, width))
+    };
+    let mut lines = text.lines().take(SAMPLE).filter(|line| !line.is_empty());
+    let one_column = lines.next().is_some_and(|header| !header.contains(SEPARATORS)) && lines.all(is_number);
+    let best = SEPARATORS.into_iter().filter_map(|separator| Some((fit(separator)?, separator))).max_by_key(|c| c.0);
+    // The commas in a single column of numbers are decimal ones.
+    match best {
+        Some((_, ',')) if one_column => ';',
+        Some((_, separator)) => separator,
+        None => ',',
+    }
+}
+
+/// The rows of a text, without its empty lines.
+struct Splitter<'a> {
+    rest: &'a str,
+    separator: char,
+    line: usize,
+    cells: usize,
+    stray_quotes: isize,
+}
+
+impl<'a> Splitter<'a> {
+    fn new(text: &'a str, separator: char) -> Self {
+        Self { rest: text, separator, line: 1, cells: 0, stray_quotes: 0 }
+    }
+
+    fn row(&mut self) -> Result<Row, Fault> {
+        let mut row = Row { line: self.line, cells: Vec::new() };
+        loop {
+            self.cells += 1;
+            check_size(self.cells, 1)?;
+            row.cells.push(self.cell()?);
+            match self.rest.strip_prefix(self.separator) {
+                Some(rest) => self.rest = rest,
+                None => return Ok(row),
+            }
+        }
+    }
+
+    fn cell(&mut self) -> Result<Value, Fault> {
+        let start = self.rest.trim_start_matches(|c| c == ' ' && c != self.separator);
+        let Some(inside) = start.strip_prefix('"') else { return Ok(self.until_end(start).trim().into()) };
+        let mut end = 0;
+        loop {
+            end += inside[end..].find('"').ok_or_else(|| self.unclosed())?;
+            if !inside[end + 1..].starts_with('"') {
+                break;
+            }
+            end += 2;
+        }
+        let (quoted, after) = (&inside[..end], self.until_end(&inside[end + 1..]));
+        let breaks = quoted.matches('\n').count();
+        if after.trim().is_empty() {
+            self.line += breaks;
+            Ok(quoted.replace("\"\"", "\"").replace("\r\n", "\n").into())
+        } else if breaks == 0 {
+            // The quotes are part of the text, as in `"Big" Joe`.
+            Ok(self.until_end(start).trim().into())
+        } else {
+            Err(self.unclosed())
+        }
+    }
+
+    /// Takes the text up to the next separator or line ending.
+    fn until_end(&mut self, from: &'a str) -> &'a str {
+        let (cell, rest) = from.split_at(from.find([self.separator, '\r', '\n']).unwrap_or(from.len()));
+        self.rest = rest;
+        self.stray_quotes += isize::from(cell.contains('"'));
+        cell
+    }
+
+    fn unclosed(&self) -> Fault {
+        invalid(format!("the quote that opens a cell on line {} is not closed", self.line))
+            .hint("close it, and write a quote inside a cell twice")
+    }
+}
+
+impl Iterator for Splitter<'_> {
+    type Item = Result<Row, Fault>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        while let Some(rest) = self.rest.strip_prefix("\r\n").or_else(|| self.rest.strip_prefix(['\r', '\n'])) {
+            self.rest = rest;
+            self.line += 1;
+        }
+        (!self.rest.is_empty()).then(|| self.row())
+    }
+}

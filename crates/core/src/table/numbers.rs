@@ -1,0 +1,39 @@
+//! Numbers with a decimal comma.
+
+use super::Table;
+use crate::Value;
+
+/// The digits before and after the decimal mark, if the text is a number with that mark.
+fn split(text: &str, decimal: char) -> Option<(&str, &str)> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, ""));
+    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let mut groups = whole.split(['.', ',', ' ', '\u{a0}', '\u{202f}', '\'']);
+    let first = groups.next()?;
+    let leads = first.len() == whole.len() || (first.len() <= 3 && !first.starts_with('0'));
+    let grouped = leads && groups.all(|group| group.len() == 3 && digits(group));
+    (!first.is_empty() && digits(first) && grouped && digits(fraction)).then_some((whole, fraction))
+}
+
+/// Whether the text is a number, with either decimal mark.
+pub(super) fn is_number(text: &str) -> bool {
+    split(text, ',').is_some() || split(text, '.').is_some() || text.parse().is_ok_and(f64::is_finite)
+}
+
+/// Respells the cells that could be read two ways, `1.234` and `1,234`, in a column whose other cells
+/// have decimal commas. Whoever converts one cell can no longer see its column.
+pub(super) fn settle_ambiguous(table: &mut Table) {
+    for column in 0..table.columns.len() {
+        let texts = || table.rows.iter().filter_map(|row| row[column].as_str());
+        let only = |mark, other| texts().any(|text| split(text, mark).is_some() && split(text, other).is_none());
+        if !only(',', '.') || only('.', ',') {
+            continue;
+        }
+        for cell in table.rows.iter_mut().map(|row| &mut row[column]) {
+            let ambiguous = |text: &&str| text.contains(['.', ',']) && split(text, ',').and(split(text, '.')).is_some();
+            if let Some(text) = cell.as_str().filter(ambiguous) {
+                *cell = Value::from(text.replace('.', "").replace(',', "."));
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! CSV as people save it.
+
+use promptscript_core::Value;
+use promptscript_core::table::{parse_csv, to_csv};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::json;
+
+fn read(text: &str) -> serde_json::Value {
+    parse_csv(text, None).unwrap_or_else(|fault| panic!("{text:?}: {fault}")).to_json()
+}
+
+fn refusal(text: &str) -> String {
+    parse_csv(text, None).unwrap_err().message
+}
+
+#[test]
+fn every_way_of_saving_reads_like_the_clean_file() {
+    let clean = json!([{"id": "00123", "name": "NA", "price": "1.00"}, {"id": "7", "name": "Li, Bo", "price": "-2"}]);
+    for text in [
+        "id,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
+        "\u{feff}id;name;price\r\n00123;NA;1.00\r\n7;Li, Bo;-2",
+        "id\tname\tprice\r00123\tNA\t1.00\r7\tLi, Bo\t-2\r",
+        "sep=:\nid:name:price\n00123:NA:1.00\n7:Li, Bo:-2\n",
+        "id, name , price\n00123, NA, 1.00\n7, \"Li, Bo\", -2\n",
+        "id,name,price,\n\n00123,NA,1.00,\n,,,\n7,\"Li, Bo\",-2,\n,,,\n",
+        "Prices,,\n,,\nid,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
+        "Prices, as of May\nid;name;price\n00123;NA;1.00\n7;Li, Bo;-2\n",
+        "# Exported: today\n# Source: a, b, c\nid,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
+        "Account,1\nFrom,May\n\nid,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
+        "Item,,Money\nid,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
+        ",,,\n,id,name,price\n,00123,NA,1.00\n,7,\"Li, Bo\",-2\n",
+    ] {
+        assert_eq!(read(text), clean, "{text:?}");
+    }
+}
+
+#[test]
+fn every_column_gets_a_name_of_its_own() {
+    assert_eq!(read(",a,a,a_2\n0,1,2,3"), json!([{"column_1": "0", "a": "1", "a_3": "2", "a_2": "3"}]));
+    assert_eq!(read("name,,city\nAnn,x,Rome"), json!([{"name": "Ann", "column_2": "x", "city": "Rome"}]));
+    assert_eq!(read("a,b\n1"), json!([{"a": "1", "b": ""}]));
+    assert_eq!((read(""), read("a,b\n")), (json!([]), json!([])));
+}
+
+#[test]
+fn a_column_with_decimal_commas_settles_its_ambiguous_cells() {
+    let column = |text| read(text).as_array().unwrap().iter().map(|row| row["n"].clone()).collect::<Vec<_>>();
+    assert_eq!(column("k;n\na;12,5\nb;1.234\nc;1,234\nd;1.234,5"), ["12,5", "1234", "1.234", "1.234,5"]);
+    assert_eq!(column("k;n\na;1.234\nb;1,234"), ["1.234", "1,234"]);
+    assert_eq!(column("n\n1,5\n2,25\n"), ["1,5", "2,25"]);
+}
+
+#[test]
+fn what_cannot_be_read_one_way_names_its_line() {
+    assert_eq!(refusal("a,b\n1,2\n3,4,5\n"), "line 3 has 3 cells, but the header on line 1 has 2");
+    assert_eq!(refusal("a,b\n1,\"x\n2,y\n"), "the quote that opens a cell on line 2 is not closed");
+    assert_eq!(refusal("name\nLi, Bo\nNg, Al\n"), "line 1 could be a title or the name of the only column");
+    assert!(refusal(&format!("{}\n{}", "a,".repeat(3000), "1\n".repeat(3000))).contains("more than"));
+}
+
+#[test]
+fn text_never_becomes_a_formula() {
+    let rows = json!([{"=a": "=1+1", "b": -5}, {"b": "-1.5", "c": " @x"}, {"c": "-2+3"}, {"c": "x;=1"}]);
+    assert_eq!(to_csv(&rows.into()).unwrap(), "'=a,b,c\n'=1+1,-5,\n,-1.5,' @x\n,,'-2+3\n,,\"x;=1\"\n");
+    assert!(to_csv(&json!([{"a": 1}, 2]).into()).unwrap_err().message.ends_with("item 1 is a number"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn what_is_written_is_read_back(cells in prop::collection::vec(["x[a-z,;|\t\n\" é]{0,6}", "[a-z,;\n\" ]{0,6}y"], 1..6)) {
+        let rows = Value::from(json!(cells.iter().map(|[a, b]| json!({"a": a, "b": b})).collect::<Vec<_>>()));
+        prop_assert_eq!(parse_csv(&to_csv(&rows).unwrap(), None).unwrap(), rows);
+    }
+
+    #[test]
+    fn no_text_panics_and_rows_share_their_keys(text in "[a1,;.\t\r\n\"# é]{0,40}") {
+        if let Ok(Value::List(rows)) = parse_csv(&text, None) {
+            let width = |row: &Value| row.to_json().as_object().map(|row| row.len());
+            prop_assert!(rows.iter().all(|row| width(row) == width(&rows[0])));
+        }
+    }
+}
