@@ -1,1 +1,49 @@
+//! The models that run inside the process, with no key and no server: a judge for `~=`, and a generator.
+//!
+//! A model is downloaded once, quantised once into a prepared file, and from then on mapped into
+//! memory. Nothing is read, fetched or started until a model is first needed.
 
+#![expect(dead_code, unused_imports, reason = "the generator will use these")]
+
+mod error;
+mod judge;
+mod math;
+mod store;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use judge::DEFAULT_JUDGE;
+use promptscript_core::{Fault, Judge, Model, ModelSettings};
+pub use store::Store;
+
+/// The judge that `settings` describe, kept in the user's cache. Folders are relative to `project`.
+pub fn judge(settings: &ModelSettings, project: &Path) -> Result<Arc<dyn Judge>, Fault> {
+    Store::from_env().judge(settings, project)
+}
+
+/// The generator that `settings` describe, kept in the user's cache. Paths are relative to `project`.
+pub fn generator(settings: &ModelSettings, project: &Path) -> Result<Arc<dyn Model>, Fault> {
+    Store::from_env().generator(settings, project)
+}
+
+impl Store {
+    /// As [`judge()`], kept in this store.
+    pub fn judge(&self, settings: &ModelSettings, project: &Path) -> Result<Arc<dyn Judge>, Fault> {
+        Ok(Arc::new(judge::LocalJudge::new(self, settings, project)?))
+    }
+
+    /// As [`generator()`], kept in this store.
+    pub fn generator(&self, _settings: &ModelSettings, _project: &Path) -> Result<Arc<dyn Model>, Fault> {
+        Err(Fault::new("model-unavailable", "this build has no embedded generator").hint(stronger_model("main")))
+    }
+}
+
+/// The end of a hint that shows how to give a role to a remote model.
+fn stronger_model(role: &str) -> String {
+    format!(
+        "name a stronger model in promptscript.toml: under [models.{role}], set provider = \"anthropic\" (or \
+         \"openai\", \"gemini\", \"ollama\"), model = \"NAME\" and key_env = \"MY_KEY\""
+    )
+}
