@@ -69,7 +69,7 @@ impl Store {
             let mut download = std::pin::pin!(fetch(&name).progress(Received(sender)).send());
             loop {
                 tokio::select! {
-                    result = &mut download => break result.map_err(failed)?,
+                    result = &mut download => break result.map(drop).map_err(failed)?,
                     Ok(()) = received.changed() => {
                         let bytes = *received.borrow_and_update();
                         if 0 < bytes && bytes < size {
