@@ -8,6 +8,7 @@ use std::collections::HashMap;
 pub use csv::{Csv, csv_line, inert, parse_csv, to_csv};
 use ecow::{EcoString, eco_format};
 use indexmap::IndexSet;
+pub use numbers::has_decimal_commas;
 
 use crate::{Fault, Value};
 
@@ -119,6 +120,13 @@ impl Table {
     /// The names of the columns as a row of cells, if there are any.
     pub fn header(&self) -> Option<Vec<Value>> {
         (!self.columns.is_empty()).then(|| self.columns.iter().cloned().map(Value::Text).collect())
+    }
+
+    /// The label of the last row, if that row seems to sum up the others.
+    pub fn total_row(&self) -> Option<&str> {
+        let label = self.rows.last()?.iter().find(|cell| !is_blank(cell))?.as_str()?.trim();
+        let is_total = |word: &&str| label.trim_end_matches(':').eq_ignore_ascii_case(word);
+        ["total", "totals", "grand total", "sum"].iter().any(is_total).then_some(label)
     }
 
     /// The rows as a list of objects.

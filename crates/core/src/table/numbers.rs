@@ -20,13 +20,18 @@ pub(super) fn is_number(text: &str) -> bool {
     split(text, ',').is_some() || split(text, '.').is_some() || text.parse().is_ok_and(f64::is_finite)
 }
 
+/// Whether some numbers in a column can only have a decimal comma, and none can only have a point.
+pub fn has_decimal_commas(table: &Table, column: usize) -> bool {
+    let texts = || table.rows.iter().filter_map(|row| row[column].as_str());
+    let only = |mark, other| texts().any(|text| split(text, mark).is_some() && split(text, other).is_none());
+    only(',', '.') && !only('.', ',')
+}
+
 /// Respells the cells that could be read two ways, `1.234` and `1,234`, in a column whose other cells
 /// have decimal commas. Whoever converts one cell can no longer see its column.
 pub(super) fn settle_ambiguous(table: &mut Table) {
     for column in 0..table.columns.len() {
-        let texts = || table.rows.iter().filter_map(|row| row[column].as_str());
-        let only = |mark, other| texts().any(|text| split(text, mark).is_some() && split(text, other).is_none());
-        if !only(',', '.') || only('.', ',') {
+        if !has_decimal_commas(table, column) {
             continue;
         }
         for cell in table.rows.iter_mut().map(|row| &mut row[column]) {

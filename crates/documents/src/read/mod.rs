@@ -1,0 +1,276 @@
+//! Turning a file's bytes into text or rows, within bounds.
+
+mod docx;
+pub mod package;
+mod pdf;
+pub mod workbook;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use encoding_rs::Encoding;
+use markkit::{DocumentHint, Format, MarkdownRenderer, Markkit, ParsedDocument};
+use promptscript_core::table::{Csv, MAX_CELLS, Table};
+use promptscript_core::units::show_size;
+use promptscript_core::{Failure, Fault, excerpt};
+use serde::{Deserialize, Serialize};
+
+use self::package::Package;
+
+/// The largest file that is read, and the most that it may decompress to.
+pub const MAX_FILE: usize = 256 << 20;
+/// The most text that one file may give.
+pub const MAX_TEXT: usize = 64 << 20;
+/// How long reading one file may take.
+pub const MAX_TIME: Duration = Duration::from_secs(120);
+
+pub type Result<T> = std::result::Result<T, Unreadable>;
+
+/// Why a file was not read.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Unreadable {
+    NoText(String),
+    Encoding(String),
+    Unsupported(String),
+    TooLarge(String),
+    Invalid(String),
+}
+
+impl Unreadable {
+    pub fn damaged(cause: impl Display) -> Self {
+        Self::Invalid(format!(
+            "it is damaged ({}): save it again from the program that made it",
+            excerpt(&cause.to_string(), 200)
+        ))
+    }
+
+    pub fn too_large(subject: &str, limit: usize) -> Self {
+        Self::TooLarge(format!("{subject} larger than {}", show_size(limit as u64)))
+    }
+
+    /// The failure of reading the named file.
+    pub fn of(self, name: &str) -> Failure {
+        let (kind, reason) = match self {
+            Self::NoText(reason) => ("no_text", reason),
+            Self::Encoding(reason) => ("encoding", reason),
+            Self::Unsupported(reason) => ("unsupported", reason),
+            Self::TooLarge(reason) => ("too_large", reason + ": split it into smaller files"),
+            Self::Invalid(reason) => ("invalid", reason),
+        };
+        Failure::new(format!("cannot read {name}: {reason}")).kind(kind)
+    }
+}
+
+impl From<std::io::Error> for Unreadable {
+    fn from(error: std::io::Error) -> Self {
+        Self::damaged(error)
+    }
+}
+
+impl From<Fault> for Unreadable {
+    fn from(fault: Fault) -> Self {
+        Self::Invalid(fault.advice())
+    }
+}
+
+impl From<markkit::Error> for Unreadable {
+    fn from(error: markkit::Error) -> Self {
+        match error {
+            markkit::Error::ResourceLimit(limit) => Self::TooLarge(format!("it is past a limit ({})", limit.detail)),
+            markkit::Error::UnsupportedFormat(reason) => Self::Unsupported(reason + ": save a copy without protection"),
+            other => Self::damaged(other),
+        }
+    }
+}
+
+/// What to get from a file.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Want {
+    Text,
+    /// One table, as the JSON of a list of objects.
+    Rows(Choice),
+}
+
+/// What the caller says about where a file's table is.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Choice {
+    pub sheet: Option<String>,
+    pub header: Option<usize>,
+    pub separator: Option<char>,
+}
+
+/// What was in a file.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Content {
+    #[serde(skip)]
+    pub text: String,
+    pub format: String,
+    pub pages: Option<usize>,
+    /// The pages that show something, but hold no text.
+    pub unread_pages: Vec<usize>,
+    pub columns: Vec<String>,
+    pub sheets: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+/// One file to read.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub extension: String,
+    pub encoding: Option<String>,
+    pub want: Want,
+}
+
+impl Job {
+    /// Whether the file is only text, which cannot grow or stall and so needs no child process.
+    pub fn is_plain(&self, bytes: &[u8]) -> bool {
+        matches!(self.want, Want::Text) && format_of(&self.extension, bytes) == Format::PlainText
+    }
+
+    pub fn run(&self, bytes: &[u8]) -> Result<Content> {
+        let format = format_of(&self.extension, bytes);
+        let content = match (format, &self.want) {
+            (Format::Doc | Format::Ppt | Format::Odt | Format::Epub | Format::Unknown, _) => Err(self.refusal(bytes)),
+            (_, Want::Text) => self.text(format, bytes),
+            (_, Want::Rows(choice)) => self.rows(format, bytes, choice),
+        }?;
+        if content.text.len() > MAX_TEXT {
+            return Err(Unreadable::too_large("its text is", MAX_TEXT));
+        }
+        Ok(Content { format: if format == Format::PlainText { "text" } else { format.as_str() }.into(), ..content })
+    }
+
+    fn text(&self, format: Format, bytes: &[u8]) -> Result<Content> {
+        let decoded = || decode(bytes, self.encoding.as_deref());
+        let mut content = match format {
+            Format::PlainText => return Ok(Content { text: decoded()?.replace("\r\n", "\n"), ..Content::default() }),
+            Format::Pdf => pdf::read(bytes)?,
+            Format::Docx => docx::read(bytes)?,
+            Format::Html => render(parse(decoded()?.as_bytes(), format)?),
+            _ => render(parse(bytes, format)?),
+        };
+        if matches!(format, Format::Docx | Format::Pptx | Format::Xlsx) {
+            content.warnings.extend(Package::open(bytes)?.unread_parts());
+        }
+        content.text.truncate(content.text.trim_end().len());
+        if content.text.is_empty() {
+            let reasons: Vec<&str> =
+                ["it holds no text"].into_iter().chain(content.warnings.iter().map(String::as_str)).collect();
+            return Err(Unreadable::NoText(reasons.join("; ")));
+        }
+        Ok(content)
+    }
+
+    fn rows(&self, format: Format, bytes: &[u8], choice: &Choice) -> Result<Content> {
+        let (found, mut content) = match format {
+            Format::Xlsx => {
+                let sheet = workbook::read(bytes, choice)?;
+                (sheet.found, Content { sheets: sheet.names, warnings: sheet.warnings, ..Content::default() })
+            }
+            Format::PlainText => {
+                let csv = Csv::split(&decode(bytes, self.encoding.as_deref())?, choice.separator)?;
+                (Table::find(csv.rows, choice.header)?, Content::default())
+            }
+            _ => {
+                return Err(Unreadable::Unsupported(format!(
+                    "it is {format}, not a table in CSV or XLSX: save it as one"
+                )));
+            }
+        };
+        if choice.header.is_none() && !found.above.is_empty() {
+            let header = found.header;
+            content
+                .warnings
+                .push(format!("the rows above the header in row {header} were skipped; header= names another"));
+        }
+        if let Some(total) = found.table.total_row() {
+            content.warnings.push(format!("the last row, `{total}`, looks like a total, and is among the rows"));
+        }
+        content.columns = found.table.columns.iter().map(Into::into).collect();
+        // Each row repeats the names, so long ones could multiply a small file.
+        if content.columns.iter().map(String::len).sum::<usize>().saturating_mul(found.table.rows.len()) > MAX_TEXT {
+            return Err(Unreadable::too_large("its rows are", MAX_TEXT));
+        }
+        content.text = serde_json::to_string(&found.table.into_objects()).map_err(Unreadable::damaged)?;
+        Ok(content)
+    }
+
+    fn refusal(&self, bytes: &[u8]) -> Unreadable {
+        let locked: Vec<u8> = "EncryptedPackage".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        if image::guess_format(bytes).is_ok() {
+            Unreadable::NoText("it is an image: give it to an OCR module, or to extract.mod".into())
+        } else if bytes.windows(locked.len()).any(|window| window == locked) {
+            Unreadable::Unsupported("it is protected by a password: save a copy without one".into())
+        } else if is_binary(Format::from_extension(&self.extension)) {
+            Unreadable::damaged(format_args!("its content is not {}", self.extension.to_uppercase()))
+        } else {
+            Unreadable::Unsupported(
+                "its format is not one that is read: save it as PDF, DOCX, XLSX, PPTX or text".into(),
+            )
+        }
+    }
+}
+
+fn is_binary(format: Format) -> bool {
+    matches!(format, Format::Pdf | Format::Docx | Format::Pptx | Format::Xlsx | Format::Xlsb | Format::Ods)
+}
+
+/// The format by content, and by extension among those that are text.
+pub fn format_of(extension: &str, bytes: &[u8]) -> Format {
+    let named = Format::from_extension(extension);
+    let has_nul = Encoding::for_bom(bytes).is_none() && bytes.iter().take(8192).any(|&byte| byte == 0);
+    let is_text = matches!(named, Format::PlainText | Format::Markdown | Format::Csv | Format::Tsv);
+    match Format::sniff(bytes) {
+        // Text may well quote the first bytes of a PDF or of a page.
+        Format::Pdf | Format::Html if is_text && !bytes.starts_with(b"%PDF-") => Format::PlainText,
+        _ if matches!(named, Format::Html | Format::Eml) => named,
+        Format::Unknown if has_nul || is_binary(named) || bytes.starts_with(b"{\\rtf") => Format::Unknown,
+        Format::Unknown => Format::PlainText,
+        sniffed => sniffed,
+    }
+}
+
+/// The encoding with this name, or UTF-8.
+pub fn encoding(label: Option<&str>) -> Result<&'static Encoding> {
+    let Some(label) = label else { return Ok(encoding_rs::UTF_8) };
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        Unreadable::Encoding(format!("`{label}` is not an encoding: try windows-1252, shift_jis, gbk or euc-kr"))
+    })
+}
+
+/// Bytes as text. A byte order mark overrules the named encoding.
+pub fn decode(bytes: &[u8], label: Option<&str>) -> Result<String> {
+    match encoding(label)?.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, used, true) => Err(Unreadable::Encoding(format!(
+            "it is not {} text: name its encoding, as in encoding=\"windows-1252\", or save it as UTF-8",
+            used.name()
+        ))),
+    }
+}
+
+/// Reads a format with markkit, set to refuse what is too large and never to cut it short.
+fn parse(bytes: &[u8], format: Format) -> Result<ParsedDocument> {
+    let mut reader = Markkit::builder()
+        .max_input_size(MAX_FILE)
+        .max_archive_entry_size(MAX_FILE as u64)
+        .max_archive_total_size(MAX_FILE as u64)
+        .max_spreadsheet_cells(MAX_CELLS as u64)
+        .max_sheet_rows(1 << 20)
+        .max_sheet_cols(1 << 14)
+        .max_pdf_pages(usize::MAX)
+        .timeout(MAX_TIME)
+        .track_sources(format == Format::Pdf);
+    reader.exclude_selectors.retain(|selector| matches!(selector.as_str(), "script" | "style"));
+    let name = format!("file.{}", format.as_str());
+    Ok(reader.build().parse_document_sync(bytes, DocumentHint::file_name(&name))?)
+}
+
+fn render(parsed: ParsedDocument) -> Content {
+    let mut warnings: Vec<String> = parsed.warnings.into_iter().map(|warning| warning.detail).collect();
+    if let Some(count @ 1..) = parsed.stats.attachments {
+        warnings.push(format!("its attachments ({count}) are listed, but were not read"));
+    }
+    let text = MarkdownRenderer::new().render(&parsed.document);
+    Content { text, pages: parsed.stats.pages, warnings, ..Content::default() }
+}
