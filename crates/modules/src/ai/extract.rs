@@ -1,0 +1,131 @@
+//! `extract`: a value of a declared type, taken from text, a document or an image.
+//!
+//! A model that must fill a field will invent a value. So the schema that it gets lets it answer
+//! null anywhere, and a null where the declared type allows none fails the call.
+
+use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Offer, Type, Value};
+use promptscript_documents::Decoder;
+use serde_json::json;
+
+use super::material::Material;
+use super::{Role, instructed};
+use crate::Service;
+use crate::settings::Table;
+
+/// The field that holds an answer that is not an object, as a model's answer must be one.
+const WRAPPER: &str = "value";
+const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
+
+pub struct Extract {
+    role: Role,
+    decoder: Decoder,
+}
+
+impl Extract {
+    pub fn read(table: &mut Table, decoder: &Decoder) -> Result<Self, Fault> {
+        Ok(Self { role: Role::read(table)?, decoder: decoder.clone() })
+    }
+}
+
+impl Service for Extract {
+    fn offers(&self) -> Vec<Offer> {
+        let offer = Offer::new("extract", [Type::Text, Type::File], Type::Json)
+            .describe("Fill a declared type from text, a document or an image, or sort the input into an enum's cases")
+            .examples([
+                "Get the vendor, date and total from each invoice",
+                "Pull the names and phone numbers out of this email",
+                "Classify the ticket as billing, bug or other",
+                "Turn this receipt into JSON",
+            ]);
+        self.role.offer(Offer { needs_type: true, ..offer }, "What the fields mean, or which part of the input to use")
+    }
+
+    async fn call(&self, call: Invocation<'_>) -> Result<CallResult, Failure> {
+        let declared = call.schema.ok_or("extract.mod needs a type to fill, as in `as $bill: Invoice`")?;
+        let validator =
+            jsonschema::validator_for(declared).map_err(|error| format!("the type is not usable: {error}"))?;
+        let material = Material::of(&call, &self.decoder, "extract from").await?;
+
+        let wrapped = declared["type"] != "object";
+        let mut asked = if wrapped { wrap((**declared).clone()) } else { (**declared).clone() };
+        allow_nulls(&mut asked);
+        let prompt = material.prompt(self.role.of(&call), instructed(include_str!("extract.txt"), &call));
+        let reply = call.host.ask(prompt.schema(asked)).await?;
+        let mut answer = reply.json.unwrap_or_default();
+        if wrapped {
+            answer = answer.get_mut(WRAPPER).map(Json::take).unwrap_or_default();
+        }
+
+        let mut missing: Vec<_> =
+            validator.iter_errors(&answer).map(|error| field(error.instance_path().as_str())).collect();
+        missing.dedup();
+        if missing.is_empty() {
+            return Ok(CallResult::new(Type::Json, answer)
+                .with("model", reply.model)
+                .with("warnings", material.warnings));
+        }
+        let message = match missing.as_slice() {
+            [whole] if whole.is_empty() => "the input holds no value of this type".into(),
+            fields => format!(
+                "the input does not give `{}`: if that is normal, make it optional with `?`",
+                fields.join("`, `")
+            ),
+        };
+        let missing: Vec<Value> = missing.into_iter().map(Value::from).collect();
+        Ok(CallResult::from(Failure::new(message).kind("missing")).with("missing", missing).with("partial", answer))
+    }
+}
+
+fn wrap(mut schema: Json) -> Json {
+    let mut wrapper = json!({ "type": "object", "required": [WRAPPER], "additionalProperties": false });
+    for name in DEFINITIONS {
+        if let Some(definitions) = schema.as_object_mut().and_then(|schema| schema.shift_remove(name)) {
+            wrapper[name] = definitions;
+        }
+    }
+    wrapper["properties"] = json!({ WRAPPER: schema });
+    wrapper
+}
+
+/// Lets every field of every object be null, except lists and objects, which can be empty or hold nulls.
+fn allow_nulls(schema: &mut Json) {
+    for (keyword, inner) in schema.as_object_mut().into_iter().flatten() {
+        match (keyword.as_str(), inner) {
+            ("properties", Json::Object(fields)) => fields.values_mut().for_each(|field| {
+                allow_nulls(field);
+                allow_null(field);
+            }),
+            (name, Json::Object(definitions)) if DEFINITIONS.contains(&name) => {
+                definitions.values_mut().for_each(allow_nulls)
+            }
+            ("anyOf", Json::Array(options)) => options.iter_mut().for_each(allow_nulls),
+            ("items", items) => allow_nulls(items),
+            _ => {}
+        }
+    }
+}
+
+fn allow_null(field: &mut Json) {
+    let Some(keywords) = field.as_object_mut() else { return };
+    let add = |list: &mut Vec<Json>, null: Json| list.extend((!list.contains(&null)).then_some(null));
+    if let Some(reference) = keywords.shift_remove("$ref") {
+        keywords.insert("anyOf".into(), json!([{ "$ref": reference }]));
+    }
+    for (keyword, value) in keywords {
+        match (keyword.as_str(), &mut *value) {
+            ("type", Json::String(name)) if !matches!(name.as_str(), "object" | "array" | "null") => {
+                *value = json!([name, "null"])
+            }
+            ("type", Json::Array(names)) => add(names, "null".into()),
+            ("enum", Json::Array(cases)) => add(cases, Json::Null),
+            ("anyOf", Json::Array(options)) => add(options, json!({ "type": "null" })),
+            _ => {}
+        }
+    }
+}
+
+/// A JSON pointer as a program writes it: `/lines/0/price` is `lines[0].price`.
+fn field(pointer: &str) -> String {
+    let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
+    pointer.split('/').skip(1).map(step).collect::<String>().trim_start_matches('.').into()
+}

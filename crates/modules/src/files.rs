@@ -1,0 +1,77 @@
+//! `files`: listing, saving and moving files in the workspace.
+
+use promptscript_core::{CallResult, EffectKind, Existing, Failure, Invocation, Offer, Param, Type, Value};
+use wildmatch::WildMatch;
+
+use crate::{Arguments, Service};
+
+pub struct Files;
+
+impl Service for Files {
+    fn offers(&self) -> Vec<Offer> {
+        let placing = |offer: Offer| {
+            let overwrite = "Replace a file of that name. Otherwise the new one gets a number";
+            offer
+                .param(Param::new("folder", Type::Text, "The folder of the workspace that it goes into"))
+                .param(
+                    Param::new("name", Type::Text, "Its name there. A file keeps its own by default").alias("filename"),
+                )
+                .param(Param::new("overwrite", Type::Boolean, overwrite).or(false))
+        };
+        vec![
+            Offer::new("files.list", [], Type::List)
+                .describe("List the files in a folder of the workspace, sorted by path")
+                .examples(["Which files are in the inbox?", "Go through every PDF in the invoices folder"])
+                .param(Param::new("folder", Type::Text, "The folder to look in").required().alias("path"))
+                .param(Param::new("pattern", Type::Text, "Only names like this, in any letter case, such as `*.pdf`"))
+                .param(Param::new("recursive", Type::Boolean, "Look in its subfolders too").or(false))
+                .effect(EffectKind::Read),
+            placing(Offer::new("files.save", [Type::Text, Type::File], Type::File))
+                .describe("Save text, or a copy of a file, into a folder of the workspace")
+                .examples(["Keep the report in the archive folder", "Copy this file to backups"])
+                .effect(EffectKind::Idempotent),
+            placing(Offer::new("files.move", [Type::File], Type::File))
+                .describe("Move or rename a file in the workspace")
+                .examples(["Move the invoice to the done folder", "Rename the scan after its date", "File these away"]),
+        ]
+    }
+
+    async fn call(&self, call: Invocation<'_>) -> Result<CallResult, Failure> {
+        let existing = if call.flag("overwrite") { Existing::Overwrite } else { Existing::Keep };
+        let placed = match (call.offer.function.as_deref(), call.input) {
+            (Some("list"), _) => return list(call),
+            (Some("move"), Value::File(file)) => {
+                let own_folder = file.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+                call.host.rename(file, &destination(call, own_folder, Some(file.name()))?, existing)?
+            }
+            (_, Value::File(file)) => {
+                call.host.save(&destination(call, "", Some(file.name()))?, &call.host.read(file)?, existing)?
+            }
+            (_, text) => call.host.save(&destination(call, "", None)?, text.to_text().as_bytes(), existing)?,
+        };
+        Ok(CallResult::new(Type::File, placed.clone()).with("name", placed.name()))
+    }
+}
+
+fn list(call: Invocation) -> Result<CallResult, Failure> {
+    let pattern = WildMatch::new_case_insensitive(call.words("pattern").unwrap_or("*"));
+    let mut files = call.host.list(call.text("folder").unwrap_or_default(), call.flag("recursive"))?;
+    files.retain(|file| pattern.matches(file.name()));
+    Ok(CallResult::of(files.iter().cloned().map(Value::File).collect::<Vec<_>>()).with("count", files.len()))
+}
+
+/// The path that `folder` and `name` make. A name with no folder of its own stays in `own_folder`.
+fn destination(call: Invocation, own_folder: &str, own_name: Option<&str>) -> Result<String, Failure> {
+    if call.words("folder").is_none() && call.words("name").is_none() {
+        return Err(format!("{} needs to know where the file goes: give `folder`, `name` or both", call.offer).into());
+    }
+    let name = call.words("name").or(own_name).ok_or("text has no name of its own: give one with `name`")?;
+    // Names often come from data, and the workspace's gate alone would let one reach a sibling folder.
+    if name.split(['/', '\\']).any(|part| matches!(part, "" | "..")) {
+        return Err(format!("`{name}` is not a name inside the folder").into());
+    }
+    Ok(match call.words("folder").unwrap_or(if name.contains('/') { "" } else { own_folder }) {
+        "" => name.into(),
+        folder => format!("{}/{name}", folder.trim_end_matches('/')),
+    })
+}

@@ -1,0 +1,30 @@
+//! `maps`: a link to a point on OpenStreetMap.
+
+use promptscript_core::{CallResult, EffectKind, Failure, Invocation, Offer, Param, Type};
+
+use crate::{Arguments, Service};
+
+pub struct Maps;
+
+impl Service for Maps {
+    fn offers(&self) -> Vec<Offer> {
+        let zoom = Param::new("zoom", Type::Integer, "How close the map is: 0 shows the world and 19 a building");
+        vec![
+            Offer::new("maps", [Type::Coordinates], Type::MapLink)
+                .describe("Make a link to a map with a marker at some coordinates")
+                .examples(["Show Nairobi on a map", "Give me a map link for this address", "Pin 48.86, 2.29"])
+                .param(zoom.range(0.0, 19.0).or(13))
+                .effect(EffectKind::Read),
+        ]
+    }
+
+    async fn call(&self, call: Invocation<'_>) -> Result<CallResult, Failure> {
+        let point = call.input.to_json();
+        let (Some(lat), Some(lon)) = (point["lat"].as_f64(), point["lon"].as_f64()) else {
+            return Err("a map needs coordinates, as in {\"lat\": 48.86, \"lon\": 2.29}".into());
+        };
+        let zoom = call.number("zoom").unwrap_or_default();
+        let link = format!("https://www.openstreetmap.org/?mlat={lat}&mlon={lon}#map={zoom}/{lat}/{lon}");
+        Ok(CallResult::new(Type::MapLink, link))
+    }
+}
