@@ -47,8 +47,9 @@ pub struct Request {
     pub id: EffectId,
     pub site: Arc<Site>,
     pub effect: Effect,
-    /// Whether it is part of an `undo`, which goes on after a cancellation, on a budget of its own.
-    pub undoing: bool,
+    /// If it is part of an `undo`, the call that is being undone. It goes on after a cancellation, on
+    /// a budget of its own, and a rerun makes that call again.
+    pub undoes: Option<EffectId>,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -25,7 +25,7 @@ pub trait Machine: Send {
     /// Ends the program from outside, in a way that it cannot catch. It is called at most once.
     ///
     /// The next runs abandon what is outstanding, carry out any `undo`, and finish with `ending`.
-    /// An `undo` that is already under way goes on.
+    /// An `undo` that is already under way goes on. An error with no place gets the machine's own.
     fn interrupt(&mut self, ending: Ending);
 }
 
