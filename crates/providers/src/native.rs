@@ -1,5 +1,7 @@
 //! Anthropic's and Gemini's own protocols, through `genai`.
 
+use std::sync::{Arc, OnceLock};
+
 use futures::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
@@ -28,7 +30,18 @@ pub async fn send(server: &Server, adapter: AdapterKind, turn: &Turn<'_>) -> Res
     };
     let (request, options) = (request(&server.model, turn)?, options(server, turn));
     let end = if turn.prompt.stream {
-        follow(client.exec_chat_stream(target, request, Some(&options)).await?.stream, turn).await?
+        // `genai`'s error for a blocked prompt leaves out the reason, which only the frame has.
+        let blocked = Arc::new(OnceLock::new());
+        let seen = blocked.clone();
+        let options = options.with_raw_frame_fn(move |_, frame| {
+            if frame.index == 0
+                && let Some(reason) = frame.json().as_ref().and_then(block_reason)
+            {
+                seen.get_or_init(|| reason);
+            }
+        });
+        let stream = client.exec_chat_stream(target, request, Some(&options)).await?.stream;
+        follow(stream, turn).await.map_err(|refusal| blocked.get().cloned().map_or(refusal, Refusal::Declined))?
     } else {
         let response = client.exec_chat(target, request, Some(&options)).await?;
         StreamEnd {
@@ -141,6 +154,8 @@ fn completion(end: StreamEnd, model: &str) -> Result<Completion, Refusal> {
                 let name = call.fn_name.trim_start_matches(RENAMED).into();
                 reply.calls.push(ToolCall { id: call.call_id.as_str().into(), name, arguments });
             }
+            // `genai` cannot read back the name of the model as it writes it.
+            ContentPart::Custom(block) => (signed, block.model_iden) = (true, None),
             _ => signed = true,
         }
     }
@@ -178,9 +193,13 @@ impl From<Error> for Refusal {
 
 /// A body under status 200 that holds no reply.
 fn unanswered(body: Json) -> Refusal {
-    match body["promptFeedback"]["blockReason"].as_str() {
-        Some(reason) => Refusal::Declined(reason.into()),
+    match block_reason(&body) {
+        Some(reason) => Refusal::Declined(reason),
         None if body["error"].is_null() => Refusal::Broken("its answer holds no reply".into()),
         None => Refusal::body(body),
     }
+}
+
+fn block_reason(body: &Json) -> Option<String> {
+    body["promptFeedback"]["blockReason"].as_str().map(String::from)
 }

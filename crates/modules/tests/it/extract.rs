@@ -1,0 +1,59 @@
+use promptscript_core::{Host, Message, Part};
+
+use super::*;
+
+fn invoice() -> Json {
+    let line = json!({ "type": "object", "properties": { "price": { "type": "number" } }, "required": ["price"] });
+    json!({
+        "type": "object",
+        "properties": {
+            "vendor": { "type": "string" },
+            "status": { "$ref": "#/$defs/Status" },
+            "note": { "type": ["string", "null"] },
+            "lines": { "type": "array", "items": { "$ref": "#/$defs/Line" } },
+        },
+        "required": ["vendor", "status", "lines"],
+        "$defs": { "Line": line, "Status": { "type": "string", "enum": ["paid", "open"] } },
+    })
+}
+
+fn bench(schema: Json, answer: &Json) -> Bench {
+    let mut bench = Bench::plain().saying(answer);
+    bench.schema = Some(schema.into());
+    bench
+}
+
+async fn extract(schema: Json, answer: Json) -> CallResult {
+    bench(schema, &answer).call("extract", "a bill", json!({})).await
+}
+
+#[tokio::test]
+async fn gives_the_declared_type() {
+    let answer = json!({ "vendor": "Acme", "status": "paid", "note": null, "lines": [{ "price": 2.5 }] });
+    assert_eq!(output(&extract(invoice(), answer.clone()).await), answer);
+}
+
+#[tokio::test]
+async fn the_model_may_say_that_a_required_value_is_absent() {
+    let answer = json!({ "vendor": "Acme", "status": null, "lines": [{ "price": 1 }, { "price": null }] });
+    let result = extract(invoice(), answer.clone()).await;
+    fails(&result, "does not give `status`, `lines[1].price`");
+    assert_eq!((result.error_kind(), metadata(&result, "partial")), (Some("missing"), answer));
+}
+
+#[tokio::test]
+async fn enums_and_lists_need_no_object_around_them() {
+    let kind = json!({ "type": "string", "enum": ["bug", "billing"] });
+    assert_eq!(output(&extract(kind.clone(), json!({ "value": "bug" })).await), "bug");
+    fails(&extract(kind, json!({ "value": null })).await, "holds no value of this type");
+    let lines = json!({ "type": "array", "items": { "$ref": "#/$defs/Line" }, "$defs": invoice()["$defs"] });
+    assert_eq!(output(&extract(lines, json!({ "value": [{ "price": 3 }] })).await), json!([{ "price": 3 }]));
+}
+
+#[tokio::test]
+async fn an_image_goes_to_the_model_as_an_image() {
+    let bench = bench(json!({ "type": "boolean" }), &json!({ "value": true }));
+    let scan = bench.create("scan.png", &crate::images::png(2, 2)).unwrap();
+    assert_eq!(output(&bench.call("extract", scan.clone(), json!({})).await), true);
+    assert_eq!(bench.prompts()[0].messages, [Message::User(vec![Part::Image(scan)])]);
+}
