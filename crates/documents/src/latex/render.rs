@@ -4,13 +4,13 @@ use std::error::Error;
 use std::io::Cursor;
 
 use promptscript_core::{Failure, excerpt};
+use ratex_font::{FontId, get_char_metrics};
 use ratex_layout::{LayoutOptions, layout, to_display_list, validate_layout};
 use ratex_render::{RenderOptions, render_to_png};
-use ratex_types::display_item::DisplayItem;
+use ratex_types::display_item::{DisplayItem, DisplayList};
 use ratex_types::math_style::MathStyle;
 
 use crate::picture::{DESCRIPTION, INCHES_PER_METRE};
-use crate::write::fonts;
 
 /// The longest TeX that is set, in bytes.
 const MAX_TEX: usize = 10_000;
@@ -61,19 +61,32 @@ fn draw(tex: &str, Setting { size, margin, style }: Setting) -> Result<Equation,
     if list.width.max(list.total_height()) > MAX_SIDE {
         return Err("it is too large for a page, so split it into several equations".into());
     }
-    for item in &list.items {
-        // The renderer leaves a gap for a letter that neither its own fonts nor the system's have.
-        if let DisplayItem::GlyphPath { font, char_code, .. } = item
-            && (font.starts_with("CJK") || font.starts_with("Emoji"))
-        {
-            char::from_u32(*char_code).map(fonts::require).transpose()?;
-        }
-    }
+    check_glyphs(&list)?;
     let [width, height] = [list.width, list.total_height()].map(|ems| ems as f32 * size + 2.0 * margin);
     let scale = (DPI / 72.0).min((MAX_PIXELS / (width * height)).sqrt());
     let options = RenderOptions { font_size: size * scale, padding: margin * scale, ..RenderOptions::default() };
     let png = labelled(&render_to_png(&list, &options)?, scale * 72.0, tex)?;
     Ok(Equation { png, depth: (list.depth as f32 * size + margin) / height })
+}
+
+/// Refuses a character that has no glyph. The renderer does not say so, but draws all such characters alike.
+fn check_glyphs(list: &DisplayList) -> Result<(), String> {
+    for item in &list.items {
+        let &DisplayItem::GlyphPath { ref font, char_code, color, .. } = item else { continue };
+        let is_own = FontId::parse(font).is_some_and(|font| get_char_metrics(font, char_code).is_some());
+        let Some(c) = char::from_u32(char_code).filter(|c| !is_own && !c.is_ascii() && !c.is_whitespace()) else {
+            continue;
+        };
+        let alone = |char_code| {
+            let items =
+                vec![DisplayItem::GlyphPath { x: 0.0, y: 1.0, scale: 1.0, font: font.clone(), char_code, color }];
+            render_to_png(&DisplayList { items, width: 1.0, height: 1.0, depth: 0.0 }, &RenderOptions::default())
+        };
+        if alone(char_code)? == alone(char::MAX.into())? {
+            return Err(format!("its fonts lack {c:?} (U+{char_code:04X}), so put those words beside the equation"));
+        }
+    }
+    Ok(())
 }
 
 /// The same PNG with its resolution and its TeX inside.

@@ -1,6 +1,8 @@
 //! Turning a file's bytes into text or rows, within bounds.
 
 mod docx;
+mod markdown;
+mod markup;
 pub mod package;
 mod pdf;
 pub mod workbook;
@@ -9,8 +11,8 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use encoding_rs::Encoding;
-use markkit::{DocumentHint, Format, MarkdownRenderer, Markkit, ParsedDocument};
-use promptscript_core::table::{Csv, MAX_CELLS, Table};
+use markkit::Format;
+use promptscript_core::table::{Csv, Table};
 use promptscript_core::units::show_size;
 use promptscript_core::{Failure, Fault, excerpt};
 use serde::{Deserialize, Serialize};
@@ -44,6 +46,10 @@ impl Unreadable {
         ))
     }
 
+    pub fn locked() -> Self {
+        Self::Unsupported("it is protected by a password: save a copy without one".into())
+    }
+
     pub fn too_large(subject: &str, limit: usize) -> Self {
         Self::TooLarge(format!("{subject} larger than {}", show_size(limit as u64)))
     }
@@ -70,16 +76,6 @@ impl From<std::io::Error> for Unreadable {
 impl From<Fault> for Unreadable {
     fn from(fault: Fault) -> Self {
         Self::Invalid(fault.advice())
-    }
-}
-
-impl From<markkit::Error> for Unreadable {
-    fn from(error: markkit::Error) -> Self {
-        match error {
-            markkit::Error::ResourceLimit(limit) => Self::TooLarge(format!("it is past a limit ({})", limit.detail)),
-            markkit::Error::UnsupportedFormat(reason) => Self::Unsupported(reason + ": save a copy without protection"),
-            other => Self::damaged(other),
-        }
     }
 }
 
@@ -146,8 +142,9 @@ impl Job {
             Format::PlainText => return Ok(Content { text: decoded()?.replace("\r\n", "\n"), ..Content::default() }),
             Format::Pdf => pdf::read(bytes)?,
             Format::Docx => docx::read(bytes)?,
-            Format::Html => render(parse(decoded()?.as_bytes(), format)?),
-            _ => render(parse(bytes, format)?),
+            Format::Html => markup::read(decoded()?.as_bytes(), format)?,
+            Format::Eml | Format::Pptx => markup::read(bytes, format)?,
+            _ => workbook::text(bytes)?,
         };
         if matches!(format, Format::Docx | Format::Pptx | Format::Xlsx) {
             content.warnings.extend(Package::open(bytes)?.unread_parts());
@@ -163,8 +160,8 @@ impl Job {
 
     fn rows(&self, format: Format, bytes: &[u8], choice: &Choice) -> Result<Content> {
         let (found, mut content) = match format {
-            Format::Xlsx => {
-                let sheet = workbook::read(bytes, choice)?;
+            Format::Xlsx | Format::Xlsb | Format::Xls | Format::Ods => {
+                let sheet = workbook::table(bytes, choice)?;
                 (sheet.found, Content { sheets: sheet.names, warnings: sheet.warnings, ..Content::default() })
             }
             Format::PlainText => {
@@ -172,9 +169,7 @@ impl Job {
                 (Table::find(csv.rows, choice.header)?, Content::default())
             }
             _ => {
-                return Err(Unreadable::Unsupported(format!(
-                    "it is {format}, not a table in CSV or XLSX: save it as one"
-                )));
+                return Err(Unreadable::Unsupported(format!("it is {format}, not a table: save it as CSV or XLSX")));
             }
         };
         if choice.header.is_none() && !found.above.is_empty() {
@@ -200,7 +195,7 @@ impl Job {
         if image::guess_format(bytes).is_ok() {
             Unreadable::NoText("it is an image: give it to an OCR module, or to extract.mod".into())
         } else if bytes.windows(locked.len()).any(|window| window == locked) {
-            Unreadable::Unsupported("it is protected by a password: save a copy without one".into())
+            Unreadable::locked()
         } else if is_binary(Format::from_extension(&self.extension)) {
             Unreadable::damaged(format_args!("its content is not {}", self.extension.to_uppercase()))
         } else {
@@ -247,30 +242,4 @@ pub fn decode(bytes: &[u8], label: Option<&str>) -> Result<String> {
             used.name()
         ))),
     }
-}
-
-/// Reads a format with markkit, set to refuse what is too large and never to cut it short.
-fn parse(bytes: &[u8], format: Format) -> Result<ParsedDocument> {
-    let mut reader = Markkit::builder()
-        .max_input_size(MAX_FILE)
-        .max_archive_entry_size(MAX_FILE as u64)
-        .max_archive_total_size(MAX_FILE as u64)
-        .max_spreadsheet_cells(MAX_CELLS as u64)
-        .max_sheet_rows(1 << 20)
-        .max_sheet_cols(1 << 14)
-        .max_pdf_pages(usize::MAX)
-        .timeout(MAX_TIME)
-        .track_sources(format == Format::Pdf);
-    reader.exclude_selectors.retain(|selector| matches!(selector.as_str(), "script" | "style"));
-    let name = format!("file.{}", format.as_str());
-    Ok(reader.build().parse_document_sync(bytes, DocumentHint::file_name(&name))?)
-}
-
-fn render(parsed: ParsedDocument) -> Content {
-    let mut warnings: Vec<String> = parsed.warnings.into_iter().map(|warning| warning.detail).collect();
-    if let Some(count @ 1..) = parsed.stats.attachments {
-        warnings.push(format!("its attachments ({count}) are listed, but were not read"));
-    }
-    let text = MarkdownRenderer::new().render(&parsed.document);
-    Content { text, pages: parsed.stats.pages, warnings, ..Content::default() }
 }

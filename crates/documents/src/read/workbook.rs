@@ -1,15 +1,13 @@
-//! The table on a sheet of an XLSX workbook.
+//! The cells of a workbook: XLSX, XLSB, XLS or ODS.
 
 use std::io::Cursor;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
-use promptscript_core::table::{Found, Row, Table, check_size};
+use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets};
+use promptscript_core::table::{Found, Row, Table, check_size, is_blank};
 use promptscript_core::{EcoString, Value, eco_format};
 
 use super::package::Package;
-use super::{Choice, MAX_TEXT, Result, Unreadable};
-
-type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
+use super::{Choice, Content, MAX_TEXT, Result, Unreadable, markdown};
 
 /// The sheet that was read.
 pub struct Sheet {
@@ -20,84 +18,132 @@ pub struct Sheet {
     pub warnings: Vec<String>,
 }
 
-/// Reads the chosen sheet, or else the first visible one that has more than notes on it.
-pub fn read(bytes: &[u8], choice: &Choice) -> Result<Sheet> {
-    Package::open(bytes)?.verify()?;
-    let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(Unreadable::damaged)?;
-    let names = workbook.sheet_names();
-    if let Some(wanted) = &choice.sheet {
-        let name = names.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
-        let missing =
-            || Unreadable::Invalid(format!("it has no sheet `{wanted}`: its sheets are {}", names.join(", ")));
-        let sheet = read_sheet(&mut workbook, name.ok_or_else(missing)?, choice)?;
-        return Ok(Sheet { names, ..sheet });
-    }
-    let shown = workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
-    let shown: Vec<_> =
-        shown.filter(|sheet| sheet.typ == SheetType::WorkSheet).map(|sheet| sheet.name.clone()).collect();
-    let mut best: Option<Sheet> = None;
+/// Every visible sheet under its name, as a table.
+pub fn text(bytes: &[u8]) -> Result<Content> {
+    let mut workbook = Workbook::open(bytes)?;
+    let (shown, mut text) = (workbook.shown(), String::new());
     for name in &shown {
-        let sheet = read_sheet(&mut workbook, name, choice)?;
-        let width = |sheet: &Sheet| sheet.found.table.columns.len();
-        if best.as_ref().is_none_or(|best| width(&sheet) > width(best)) && width(best.insert(sheet)) > 1 {
+        let rows = workbook.rows(name)?;
+        let width = rows.first().map_or(0, |row| row.cells.len());
+        let used: Vec<usize> = (0..width).filter(|&at| rows.iter().any(|row| !is_blank(&row.cells[at]))).collect();
+        let texts = |row: Row| used.iter().map(|&at| row.cells[at].to_string()).collect();
+        if !used.is_empty() {
+            text.extend(["## ", name, "\n\n", &markdown::table(rows.into_iter().map(texts).collect()), "\n\n"]);
+        }
+    }
+    let hidden = workbook.sheets.sheets_metadata().iter().filter(|sheet| sheet.visible != SheetVisible::Visible);
+    workbook.warnings.extend(hidden.map(|sheet| format!("its hidden sheet {} was not read", sheet.name)));
+    Ok(Content { text, warnings: workbook.warnings, ..Content::default() })
+}
+
+/// The table on the chosen sheet, or else on the first visible one that has more than notes on it.
+pub fn table(bytes: &[u8], choice: &Choice) -> Result<Sheet> {
+    let mut workbook = Workbook::open(bytes)?;
+    let names = workbook.sheets.sheet_names();
+    let candidates = match &choice.sheet {
+        Some(wanted) => {
+            names.iter().filter(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase()).cloned().collect()
+        }
+        None => workbook.shown(),
+    };
+    let mut best: Option<(&String, Found)> = None;
+    for name in &candidates {
+        let found = Table::find(workbook.rows(name)?, choice.header)?;
+        let width = found.table.columns.len();
+        if best.as_ref().is_none_or(|(_, best)| width > best.table.columns.len()) {
+            best = Some((name, found));
+        }
+        if width > 1 {
             break;
         }
     }
-    let mut sheet = best.ok_or_else(|| Unreadable::Invalid("it has no visible sheet: name one with sheet=".into()))?;
-    if shown.len() > 1 {
-        sheet.warnings.push(format!(
-            "of its sheets ({}), {} was used; sheet= names another",
-            shown.join(", "),
-            sheet.name
-        ));
+    let (name, found) = best.ok_or_else(|| {
+        let wanted = choice.sheet.as_ref().map_or("that is visible".into(), |name| format!("`{name}`"));
+        Unreadable::Invalid(format!("it has no sheet {wanted}: its sheets are {}", names.join(", ")))
+    })?;
+    if candidates.len() > 1 {
+        workbook
+            .warnings
+            .push(format!("of its sheets ({}), {name} was used; sheet= names another", candidates.join(", ")));
     }
-    Ok(Sheet { names, ..sheet })
+    Ok(Sheet { name: name.clone(), found, names, warnings: workbook.warnings })
 }
 
-/// Reads cell by cell, since a grid would be as large as the distance between the furthest two.
-fn read_sheet(workbook: &mut Workbook, name: &str, choice: &Choice) -> Result<Sheet> {
-    let mut cells = workbook.worksheet_cells_reader(name).map_err(Unreadable::damaged)?;
-    let mut rows: Vec<Row> = Vec::new();
-    let (mut width, mut size, mut uncomputed) = (0, 0, 0);
-    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(Unreadable::damaged)? {
-        if cell.value == DataRef::Empty {
-            uncomputed += usize::from(cell.formula.is_some());
-            continue;
-        }
-        let (line, column) = (cell.pos.0 as usize + 1, cell.pos.1 as usize);
-        if rows.last().is_none_or(|row| row.line != line) {
-            rows.push(Row { line, cells: Vec::new() });
-        }
-        let value = value(cell.value);
-        width = width.max(column + 1);
-        size += value.as_str().map_or(0, str::len);
-        check_size(width, rows.len())?;
-        if size > MAX_TEXT {
-            return Err(Unreadable::too_large("its text is", MAX_TEXT));
-        }
-        if let Some(row) = rows.last_mut() {
-            row.cells.resize(width, "".into());
-            row.cells[column] = value;
-        }
-    }
-    rows.iter_mut().for_each(|row| row.cells.resize(width, "".into()));
-    let advice = "open the file in a spreadsheet program and save it";
-    let warning =
-        (uncomputed > 0).then(|| format!("formulas with no saved result ({uncomputed}) read as empty: {advice}"));
-    let found = Table::find(rows, choice.header)?;
-    Ok(Sheet { name: name.into(), found, names: Vec::new(), warnings: warning.into_iter().collect() })
+struct Workbook<'a> {
+    sheets: Sheets<Cursor<&'a [u8]>>,
+    /// The bytes of text that have been read. Cells can share one text, so the file's size does not bound it.
+    size: usize,
+    warnings: Vec<String>,
 }
 
-fn value(cell: DataRef) -> Value {
+impl<'a> Workbook<'a> {
+    fn open(bytes: &'a [u8]) -> Result<Self> {
+        if bytes.starts_with(b"PK") {
+            Package::open(bytes)?.verify()?;
+        }
+        let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(Unreadable::damaged)?;
+        Ok(Self { sheets, size: 0, warnings: Vec::new() })
+    }
+
+    /// The names of the sheets of cells that a person sees.
+    fn shown(&self) -> Vec<String> {
+        let visible = self.sheets.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
+        visible.filter(|sheet| sheet.typ == SheetType::WorkSheet).map(|sheet| sheet.name.clone()).collect()
+    }
+
+    /// The rows that hold something, all of one length.
+    fn rows(&mut self, name: &str) -> Result<Vec<Row>> {
+        let (mut rows, mut width) = (Vec::<Row>::new(), 0);
+        let mut add = |line: usize, column: usize, cell: Data| {
+            if rows.last().is_none_or(|row| row.line != line) {
+                rows.push(Row { line, cells: Vec::new() });
+            }
+            let value = value(cell);
+            width = width.max(column + 1);
+            self.size += value.as_str().map_or(1, str::len);
+            check_size(width, rows.len())?;
+            if let Some(row) = rows.last_mut() {
+                row.cells.resize(width, "".into());
+                row.cells[column] = value;
+            }
+            if self.size > MAX_TEXT { Err(Unreadable::too_large("its text is", MAX_TEXT)) } else { Ok(()) }
+        };
+        let mut uncomputed = 0;
+        if let Sheets::Xlsx(workbook) = &mut self.sheets {
+            // Cell by cell, since a grid would be as large as the distance between the furthest two.
+            let mut cells = workbook.worksheet_cells_reader(name).map_err(Unreadable::damaged)?;
+            while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(Unreadable::damaged)? {
+                match cell.value {
+                    DataRef::Empty => uncomputed += usize::from(cell.formula.is_some()),
+                    value => add(cell.pos.0 as usize + 1, cell.pos.1 as usize, value.into())?,
+                }
+            }
+        } else {
+            let grid = self.sheets.worksheet_range(name).map_err(Unreadable::damaged)?;
+            let (top, left) = grid.start().unwrap_or_default();
+            grid.used_cells().try_for_each(|(row, column, cell)| {
+                add(top as usize + row + 1, left as usize + column, cell.clone())
+            })?;
+        }
+        if uncomputed > 0 {
+            let advice = "open the file in a spreadsheet program and save it";
+            self.warnings
+                .push(format!("formulas on {name} with no saved result ({uncomputed}) read as empty: {advice}"));
+        }
+        rows.iter_mut().for_each(|row| row.cells.resize(width, "".into()));
+        Ok(rows)
+    }
+}
+
+fn value(cell: Data) -> Value {
     match cell {
-        DataRef::Empty => "".into(),
-        DataRef::Int(n) => n.into(),
-        DataRef::Float(n) => n.into(),
-        DataRef::Bool(on) => on.into(),
-        DataRef::SharedString(text) => text.into(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.into(),
-        DataRef::DateTime(moment) => iso(moment).into(),
-        DataRef::Error(error) => error.to_string().into(),
+        Data::Empty => "".into(),
+        Data::Int(n) => n.into(),
+        Data::Float(n) => n.into(),
+        Data::Bool(on) => on.into(),
+        Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => text.into(),
+        Data::DateTime(moment) => iso(moment).into(),
+        Data::Error(error) => error.to_string().into(),
     }
 }
 

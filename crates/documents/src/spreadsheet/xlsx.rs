@@ -71,7 +71,10 @@ pub fn append(file: &[u8], addition: &mut Addition, choice: &Choice) -> Result<O
     if file.is_empty() {
         return create(&addition.under(&Found::default())?, choice.sheet.as_deref()).map(Some);
     }
-    let sheet = workbook::read(file, choice).map_err(|error| error.of(addition.path))?;
+    if read::format_of("xlsx", file) != markkit::Format::Xlsx {
+        return Err(addition.refusal("it is damaged, has a password or is not XLSX"));
+    }
+    let sheet = workbook::table(file, choice).map_err(|error| error.of(addition.path))?;
     let new = addition.under(&sheet.found)?;
     if new.rows.is_empty() {
         return Ok(None);

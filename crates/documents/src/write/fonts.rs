@@ -78,11 +78,6 @@ impl Fonts {
     }
 }
 
-/// Fails unless some font has the character.
-pub fn require(c: char) -> Result<(), Failure> {
-    candidates(c, c.script(), Look::default()).next().map(drop).ok_or_else(|| missing(c))
-}
-
 fn missing(c: char) -> Failure {
     let script = match c.script() {
         Script::Common | Script::Inherited | Script::Unknown => String::new(),

@@ -6,7 +6,7 @@
 mod blocks;
 mod docx;
 mod events;
-pub mod fonts;
+mod fonts;
 mod html;
 mod markdown;
 mod parts;

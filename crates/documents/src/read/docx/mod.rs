@@ -1,6 +1,6 @@
 //! A Word document as Markdown: everything once, in reading order.
 //!
-//! markkit's own reader drops text boxes, notes, headers and equations, so only its renderer is used.
+//! markkit's own reader drops text boxes, notes, headers and equations, so only its tree of nodes is used.
 
 mod math;
 mod styles;
@@ -8,11 +8,10 @@ mod styles;
 use std::collections::{HashMap, HashSet};
 
 use markkit::ir::{Node, TableCell};
-use markkit::{Document, MarkdownRenderer};
 
 use self::styles::{Role, Styles};
 use super::package::{Package, Relation};
-use super::{Content, Result};
+use super::{Content, Result, markdown};
 use crate::xml::Element;
 
 /// Word's own limit on the columns of a table.
@@ -46,7 +45,7 @@ pub fn read(bytes: &[u8]) -> Result<Content> {
             })?;
             reader.block(&root, &mut blocks);
             // Sections often repeat one header.
-            if seen.insert(markdown(blocks.iter().map(|block| block.node.clone()).collect())) {
+            if seen.insert(markdown::blocks(&blocks.iter().map(|block| block.node.clone()).collect::<Vec<_>>())) {
                 reader.write(blocks);
             }
         }
@@ -55,10 +54,6 @@ pub fn read(bytes: &[u8]) -> Result<Content> {
         [(reader.hidden, "its hidden text was left out"), (reader.deleted, "its tracked changes are read as accepted")];
     let warnings = notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect();
     Ok(Content { text: reader.text, warnings, ..Content::default() })
-}
-
-fn markdown(nodes: Vec<Node>) -> String {
-    MarkdownRenderer::new().render(&Document::new(nodes))
 }
 
 /// A paragraph or a table, with its place in a list.
@@ -131,7 +126,7 @@ impl Reader {
     /// Adds blocks to the text. Lists are written here, so that they keep Word's own numbers.
     fn write(&mut self, blocks: Vec<Block>) {
         for Block { node, item } in blocks {
-            let rendered = markdown(vec![node]);
+            let rendered = markdown::blocks(&[node]);
             if !self.text.is_empty() {
                 self.text += if item.is_some() && !self.indents.is_empty() { "\n" } else { "\n\n" };
             }
@@ -153,16 +148,8 @@ impl Reader {
             "tbl" => out.extend(self.table(element).map(Block::from)),
             "footnote" | "endnote" => {
                 let Some(label) = self.notes.get(&note_key(element)).map(usize::to_string) else { return };
-                let children = self.flattened(element);
-                out.push(
-                    Node::paragraph(
-                        [Node::FootnoteReference { label }, Node::Text(": ".into())]
-                            .into_iter()
-                            .chain(children)
-                            .collect(),
-                    )
-                    .into(),
-                );
+                let children = self.contents(element);
+                out.push(Node::FootnoteDefinition { label, children, source: None }.into());
             }
             _ => self.shown(element).iter().for_each(|child| self.block(child, out)),
         }
@@ -187,6 +174,7 @@ impl Reader {
         let role = self.styles.role(paragraph);
         let is_blank = |(_, node): &(_, Node)| match node {
             Node::Text(text) => text.trim().is_empty(),
+            Node::Image { alt, .. } => alt.trim().is_empty(),
             other => matches!(other, Node::LineBreak),
         };
         if !inlines.pieces.iter().all(is_blank) {
@@ -212,8 +200,10 @@ impl Reader {
             "txbxContent" => return self.block(element, &mut out.boxes),
             "oMath" => return out.push(Node::Math { tex: math::tex(element) }),
             "docPr" => {
-                let description = element.attribute("descr").filter(|text| !text.trim().is_empty());
-                return description.iter().for_each(|text| out.text(&format!("(picture: {text})"), emphasis));
+                return out.push(Node::Image {
+                    src: String::new(),
+                    alt: element.attribute("descr").unwrap_or_default().into(),
+                });
             }
             "footnoteReference" | "endnoteReference" => {
                 let next = self.notes.len() + 1;
@@ -255,7 +245,7 @@ impl Reader {
                 vec![TableCell::new(Vec::new()); number(row, &["trPr", "gridBefore"]).unwrap_or(0) as usize];
             for cell in self.named(row, "tc") {
                 let span = number(cell, &["tcPr", "gridSpan"]).unwrap_or(1);
-                cells.push(TableCell::new(self.flattened(cell)).with_span(span, 1));
+                cells.push(TableCell::new(self.contents(cell)).with_span(span, 1));
             }
             rows.push(cells);
         }
@@ -269,20 +259,12 @@ impl Reader {
         element.children.iter().flat_map(inside).collect()
     }
 
-    /// The blocks inside an element on one line, for a cell or a note.
-    fn flattened(&mut self, element: &Element) -> Vec<Node> {
+    /// The blocks inside a cell or a note.
+    fn contents(&mut self, element: &Element) -> Vec<Node> {
         let mut blocks = Vec::new();
         element.children.iter().for_each(|child| self.block(child, &mut blocks));
-        let mut line = Vec::new();
-        for Block { node, item } in blocks {
-            line.extend((!line.is_empty()).then(|| Node::Text(" ".into())));
-            line.extend(item.map(|(_, marker)| Node::Text(marker + " ")));
-            match node {
-                Node::Paragraph { children, .. } | Node::Heading { children, .. } => line.extend(children),
-                table => line.push(table),
-            }
-        }
-        line
+        let marked = |Block { node, item }| item.map(|(_, marker)| Node::Text(marker)).into_iter().chain([node]);
+        blocks.into_iter().flat_map(marked).collect()
     }
 }
 

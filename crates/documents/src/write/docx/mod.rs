@@ -83,7 +83,8 @@ impl Body {
             (least + CELL_MARGINS, most + CELL_MARGINS)
         };
         let widths = column_widths(&(0..grid.alignments.len()).map(needs).collect::<Vec<_>>(), self.paper.text_width());
-        let direction = if grid.is_rtl() { "<w:bidiVisual/>" } else { "" };
+        let rtl = grid.is_rtl();
+        let direction = if rtl { "<w:bidiVisual/>" } else { "" };
         let columns: String = widths.iter().map(|&width| format!(r#"<w:gridCol w:w="{}"/>"#, twips(width))).collect();
         self.xml += &format!(
             r#"<w:tbl><w:tblPr><w:tblStyle w:val="TableGrid"/>{direction}<w:tblW w:w="5000" w:type="pct"/></w:tblPr><w:tblGrid>{columns}</w:tblGrid>"#
@@ -104,6 +105,7 @@ impl Body {
                 let align = match alignment {
                     Alignment::Center => Some("center"),
                     Alignment::Right if !is_rtl(cell) => Some("right"),
+                    Alignment::None if rtl && !is_rtl(cell) => Some("right"),
                     _ => None,
                 };
                 self.content(

@@ -217,6 +217,7 @@ impl Pages {
         let (rtl, mut from) = (grid.is_rtl(), 0.0);
         let column = |(width, &alignment): (f32, &Alignment)| {
             let width = width + 2.0 * PADDING;
+            let alignment = if rtl && alignment == Alignment::None { Alignment::Right } else { alignment };
             from += width;
             Column { x: Paper::MARGIN + if rtl { full - from } else { from - width }, width, alignment }
         };

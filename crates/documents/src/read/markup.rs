@@ -1,0 +1,51 @@
+//! The formats that markkit reads: HTML, mail and slides.
+
+use markkit::ir::Node;
+use markkit::rules::ElementAction;
+use markkit::{DocumentHint, Format, Markkit};
+
+use super::{Content, MAX_FILE, MAX_TIME, Result, Unreadable, markdown};
+
+/// The elements that markkit would drop, or run together with their neighbours.
+const BOXES: &str =
+    "div, section, article, main, header, footer, nav, aside, address, form, fieldset, legend, details, summary";
+/// Those elements are read as quotations under this title, which keeps them apart. No HTML can spell it.
+const BOX: &str = "\0";
+
+pub fn read(bytes: &[u8], format: Format) -> Result<Content> {
+    let mut reader = Markkit::builder()
+        .max_input_size(MAX_FILE)
+        .max_archive_entry_size(MAX_FILE as u64)
+        .max_archive_total_size(MAX_FILE as u64)
+        .timeout(MAX_TIME)
+        .html_rule(BOXES, ElementAction::BlockQuote { title: Some(BOX.into()) })
+        .html_rule("label, button", ElementAction::Unwrap);
+    reader.exclude_selectors.retain(|selector| matches!(selector.as_str(), "script" | "style"));
+    let name = format!("file.{}", format.as_str());
+    let mut parsed =
+        reader.build().parse_document_sync(bytes, DocumentHint::file_name(&name)).map_err(|error| match error {
+            markkit::Error::ResourceLimit(limit) => {
+                Unreadable::TooLarge(format!("it is past a limit ({})", limit.detail))
+            }
+            other => Unreadable::damaged(other),
+        })?;
+    parsed.document.visit_mut(&mut unbox);
+    let mut warnings: Vec<String> = parsed.warnings.into_iter().map(|warning| warning.detail).collect();
+    if let Some(count @ 1..) = parsed.stats.attachments {
+        warnings.push(format!("its attachments ({count}) are listed, but were not read"));
+    }
+    Ok(Content {
+        text: markdown::blocks(&parsed.document.nodes),
+        pages: parsed.stats.pages,
+        warnings,
+        ..Content::default()
+    })
+}
+
+fn unbox(node: &mut Node) {
+    if let Node::BlockQuote { children, .. } = node
+        && matches!(children.first(), Some(Node::Paragraph { children: title, .. }) if title[..] == [Node::Bold { children: vec![Node::Text(BOX.into())] }])
+    {
+        *node = Node::paragraph(children.split_off(1));
+    }
+}
