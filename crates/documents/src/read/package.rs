@@ -94,7 +94,7 @@ impl<'a> Package<'a> {
             names.filter_map(|name| name.split_once('/')).any(|(_, name)| name.starts_with(start))
         };
         let kinds: Vec<&str> = UNREAD.into_iter().filter(|(start, _)| has(start)).map(|(_, kind)| kind).collect();
-        (!kinds.is_empty()).then(|| format!("its {} were not read", kinds.join(", ")))
+        (!kinds.is_empty()).then(|| format!("its {} were not read", kinds.join(" and its ")))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Writing XLSX workbooks, and adding rows to one while all else in it stays as it is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{Cursor, Write};
 use std::ops::Range;
 
+use jiff::civil::DateTime;
 use promptscript_core::table::{Found, Table};
 use promptscript_core::{Failure, Value};
 use rust_xlsxwriter::utility::{column_name_to_number, column_number_to_name};
@@ -26,6 +27,12 @@ const MAX_WIDTH: u32 = 420;
 /// The number in a cell, unless it has more digits than a spreadsheet keeps. Such a one is written as text.
 fn number(cell: &Value) -> Option<f64> {
     cell.as_f64().filter(|n| matches!(cell, Value::Float(_)) || n.abs() < 1e15)
+}
+
+/// Whether a cell is a date in ISO 8601, with or without a time, and with no time zone.
+fn is_date(cell: &Value) -> bool {
+    let is_spelled = |text: &str, moment: DateTime| text == moment.to_string() || text == moment.date().to_string();
+    cell.as_str().is_some_and(|text| text.parse().is_ok_and(|moment| is_spelled(text, moment)))
 }
 
 /// Refuses what a sheet cannot hold under its first `used` rows.
@@ -80,10 +87,12 @@ pub fn append(file: &[u8], addition: &mut Addition, choice: &Choice) -> Result<O
         return Ok(None);
     }
     check(&new, sheet.found.header + sheet.found.table.rows.len())?;
-    with_rows(file, &sheet.name, &new).map(Some).map_err(|error| error.of(addition.path))
+    let above = sheet.found.table.rows.last().into_iter().flatten().zip(&sheet.found.positions);
+    let dated: HashSet<usize> = above.filter(|(cell, _)| is_date(cell)).map(|(_, &position)| position).collect();
+    with_rows(file, &sheet.name, &new, &dated).map(Some).map_err(|error| error.of(addition.path))
 }
 
-fn with_rows(file: &[u8], name: &str, new: &Table) -> read::Result<Vec<u8>> {
+fn with_rows(file: &[u8], name: &str, new: &Table, dated: &HashSet<usize>) -> read::Result<Vec<u8>> {
     let mut package = Package::open(file)?;
     let main = package.main()?;
     let (listing, mut relations) = (package.required(&main)?, package.relations(&main)?);
@@ -92,7 +101,7 @@ fn with_rows(file: &[u8], name: &str, new: &Table) -> read::Result<Vec<u8>> {
     let sheet = sheets.find(|sheet| sheet.attribute("name").as_deref() == Some(name));
     let relation = sheet.and_then(|sheet| relations.remove(&*sheet.attribute("id")?));
     let path = relation.ok_or_else(|| Unreadable::damaged("a sheet is missing"))?.target;
-    let xml = insert(&package.required(&path)?, new)?;
+    let xml = insert(&package.required(&path)?, new, dated)?;
 
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..package.archive.len() {
@@ -108,7 +117,7 @@ fn with_rows(file: &[u8], name: &str, new: &Table) -> read::Result<Vec<u8>> {
 }
 
 /// A sheet's XML with rows after the last one that holds anything.
-fn insert(xml: &str, new: &Table) -> read::Result<String> {
+fn insert(xml: &str, new: &Table, dated: &HashSet<usize>) -> read::Result<String> {
     // The rows after that one have only formats. Those that the new rows replace are dropped.
     let (mut last, mut number, mut empty) = (None, 0, Vec::new());
     let root = Element::stream(xml, "sheetData", |row| {
@@ -132,7 +141,7 @@ fn insert(xml: &str, new: &Table) -> read::Result<String> {
         .iter()
         .chain(&new.rows)
         .zip(used + 1..)
-        .map(|(cells, line)| row_xml(cells, line, prefix, &styles))
+        .map(|(cells, line)| row_xml(cells, line, prefix, &styles, dated))
         .collect();
     let (replaced, rows): (Range<usize>, _) = match &last {
         None => (data.span.clone(), format!("<{prefix}sheetData>{rows}</{prefix}sheetData>")),
@@ -150,7 +159,7 @@ fn insert(xml: &str, new: &Table) -> read::Result<String> {
     Ok([&xml[..stale.start], &xml[stale.end..replaced.start], &rows, &xml[replaced.end..]].concat())
 }
 
-/// The style of each cell of a row that holds a number, by column.
+/// The style of each cell of a row that holds a number or a date, by column.
 fn styles_of(row: &Element) -> HashMap<u16, u32> {
     let style = |cell: &Element| {
         let reference = cell.attribute("r")?;
@@ -158,17 +167,27 @@ fn styles_of(row: &Element) -> HashMap<u16, u32> {
         let is_column = (1..=3).contains(&letters.len()) && letters.bytes().all(|byte| byte.is_ascii_uppercase());
         Some((is_column.then(|| column_name_to_number(letters))?, cell.attribute("s")?.parse().ok()?))
     };
-    row.children.iter().filter(|cell| cell.attribute("t").is_none_or(|kind| kind == "n")).filter_map(style).collect()
+    row.children
+        .iter()
+        .filter(|cell| cell.attribute("t").is_none_or(|kind| kind == "n" || kind == "d"))
+        .filter_map(style)
+        .collect()
 }
 
-/// A row whose numbers are formatted like those above. Text is stored as text, so it is never a formula.
-fn row_xml(cells: &[Value], line: usize, p: &str, styles: &HashMap<u16, u32>) -> String {
+/// A row whose numbers and dates are formatted like those above. Text is stored as text, so it is never a formula.
+fn row_xml(cells: &[Value], line: usize, p: &str, styles: &HashMap<u16, u32>, dated: &HashSet<usize>) -> String {
     let cell = |(cell, column): (&Value, u16)| {
         let (attributes, inside) = match (cell, number(cell)) {
             (Value::Null, _) => return String::new(),
             (Value::Bool(on), _) => (r#"t="b""#.into(), format!("<{p}v>{}</{p}v>", u8::from(*on))),
             (_, Some(number)) => {
                 (format!(r#"s="{}""#, styles.get(&column).unwrap_or(&0)), format!("<{p}v>{number}</{p}v>"))
+            }
+            (date, None)
+                if let Some(style) =
+                    styles.get(&column).filter(|_| dated.contains(&column.into()) && is_date(date)) =>
+            {
+                (format!(r#"t="d" s="{style}""#), format!("<{p}v>{date}</{p}v>"))
             }
             (text, None) => {
                 let text = escape(&text.to_text().replace("_x", "_x005F_x"));

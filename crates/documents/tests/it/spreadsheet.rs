@@ -77,6 +77,7 @@ fn adding_to_a_workbook_keeps_all_else_in_it() {
     );
     let (bytes, sheet) = (run.bytes(&result.output), "xl/worksheets/sheet2.xml");
     assert!(part(&bytes, sheet).contains("<f>2*3</f>") && part(&bytes, sheet).contains(r#"<row r="10""#));
+    assert!(part(&bytes, sheet).contains(r#"<c r="C5" t="d""#));
     assert_eq!(part(&bytes, sheet).matches(r#"<row r="5""#).count(), 1);
     assert_eq!(part(&bytes, "xl/styles.xml"), part(&ledger(), "xl/styles.xml"));
 }

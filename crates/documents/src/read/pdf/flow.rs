@@ -10,6 +10,8 @@ use super::tables::{self, Ruled};
 const MAX_LEADING: f32 = 2.6;
 /// A line of running text is at least this long.
 const PROSE: f32 = 13.0;
+/// The dots that lead to a page's number in a table of contents.
+const LEADER: &str = ". . . .";
 /// A page with more lines than this keeps the order of its drawing, since repairs compare pairs.
 const MAX_REPAIRED: usize = 2_000;
 
@@ -205,11 +207,8 @@ fn write(block: &[Line], usual_leading: f32, out: &mut Vec<Passage>) {
             let room = if above.is_rtl() { above.left() - left } else { right - above.right() };
             let needed = (0.6 * word.chars().count().min(20) as f32 + 0.5) * size;
             let is_full = above.right() - above.left() >= PROSE * size && room < needed;
-            if is_full
-                && !is_marker(word)
-                && !(is_row(above) && is_row(line))
-                && !above.phrases[0].text.contains(". . . .")
-            {
+            let is_entry = is_marker(word) || (is_row(above) && is_row(line)) || above.phrases[0].text.contains(LEADER);
+            if is_full && !is_entry {
                 continue_line(&mut passage.text, &text);
             } else {
                 passage.text.extend(["\n", &text]);
