@@ -232,14 +232,3 @@ impl Folder {
         }
     }
 }
-
-/// Shares a width among columns, each of which needs `least` for its longest word and `most` for one line.
-pub fn column_widths(columns: &[(f32, f32)], width: f32) -> Vec<f32> {
-    let (least, most) = columns.iter().fold((0.0, 0.0), |sum, column| (sum.0 + column.0, sum.1 + column.1));
-    let share = |&(low, high): &(f32, f32)| match () {
-        () if most <= width => high * width / most,
-        () if least >= width => low * width / least,
-        () => low + (high - low) * (width - least) / (most - least),
-    };
-    columns.iter().map(share).collect()
-}

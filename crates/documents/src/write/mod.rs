@@ -4,6 +4,7 @@
 //! from the [`blocks`] that they fold into.
 
 mod blocks;
+mod columns;
 mod docx;
 mod events;
 mod fonts;
@@ -108,7 +109,6 @@ fn write(parts: &[Part], pictures: &mut Pictures, format: &str, paper: Paper) ->
     match format {
         "html" => Ok(html::write(events, pictures, &title).into_bytes()),
         "pdf" => pdf::write(&blocks::fold(events, pictures), paper, &title),
-        _ => docx::write(&blocks::fold(events, pictures), paper, &title)
-            .map_err(|error| Failure::new(format!("cannot write the document: {error}"))),
+        _ => docx::write(&blocks::fold(events, pictures), paper, &title),
     }
 }

@@ -4,12 +4,13 @@ mod package;
 
 use std::sync::Arc;
 
+use promptscript_core::Failure;
 use pulldown_cmark::Alignment;
 use unicode_bidi::{Level, ParagraphBidiInfo};
-use zip::result::ZipResult;
 
 use self::package::Package;
-use super::blocks::{Block, Grid, Inline, Kind, Paragraph, Style, column_widths, is_rtl, text_of};
+use super::blocks::{Block, Grid, Inline, Kind, Paragraph, Style, is_rtl, text_of};
+use super::columns::{self, CELL_SIZE, Need};
 use super::{INDENT, Paper};
 use crate::picture::Picture;
 use crate::xml::escape;
@@ -17,18 +18,20 @@ use crate::xml::escape;
 /// A generous width for a letter in a table, in points. The reader's fonts are not known here.
 const LETTER: f32 = 6.5;
 /// The room at the two sides of a cell together.
-const CELL_MARGINS: f32 = 12.0;
+const CELL_MARGINS: f32 = 11.0;
+/// A row whose texts are all shorter than this, in bytes, is kept on one page.
+const SHORT_CELL: usize = 100;
 
 fn twips(points: f32) -> i32 {
     (points * 20.0).round() as i32
 }
 
-pub fn write(blocks: &[Block], paper: Paper, title: &str) -> ZipResult<Vec<u8>> {
-    let mut body = Body { xml: String::new(), package: Package::default(), paper };
+pub fn write(blocks: &[Block], paper: Paper, title: &str) -> Result<Vec<u8>, Failure> {
+    let mut body = Body { xml: String::new(), package: Package::default(), paper, letters: String::new() };
     for block in blocks {
         match block {
             Block::Paragraph(paragraph) => body.paragraph(paragraph),
-            Block::Table(grid) => body.table(grid),
+            Block::Table(grid) => body.table(grid)?,
             Block::Rule => {
                 body.xml += r#"<w:p><w:pPr><w:pBdr><w:bottom w:val="single" w:sz="6" w:color="BFBFBF"/></w:pBdr></w:pPr></w:p>"#;
             }
@@ -39,13 +42,15 @@ pub fn write(blocks: &[Block], paper: Paper, title: &str) -> ZipResult<Vec<u8>> 
     body.xml += &format!(
         r#"<w:sectPr><w:pgSz w:w="{width}" w:h="{height}" w:orient="{orientation}"/><w:pgMar w:top="{margin}" w:right="{margin}" w:bottom="{margin}" w:left="{margin}" w:header="708" w:footer="708" w:gutter="0"/></w:sectPr>"#
     );
-    body.package.finish(&body.xml, title)
+    body.package.finish(&body.xml, title).map_err(|error| Failure::new(format!("cannot write the document: {error}")))
 }
 
 struct Body {
     xml: String,
     package: Package,
     paper: Paper,
+    /// The size of the letters as a run's property, while a table needs them smaller than its style has them.
+    letters: String,
 }
 
 /// A paragraph's properties, in the order that the format demands.
@@ -76,13 +81,19 @@ impl Body {
         self.content(&paragraph.content, properties, self.paper.text_width() - indent);
     }
 
-    fn table(&mut self, grid: &Grid) {
-        let needs = |column: usize| {
-            let inlines = grid.rows.iter().filter_map(|row| row.get(column)).flatten();
-            let (least, most) = inlines.map(width_needed).fold((LETTER, LETTER), |a, b| (a.0.max(b.0), a.1.max(b.1)));
-            (least + CELL_MARGINS, most + CELL_MARGINS)
+    fn table(&mut self, grid: &Grid) -> Result<(), Failure> {
+        let need = |column: usize| {
+            grid.rows
+                .iter()
+                .filter_map(|row| row.get(column))
+                .flatten()
+                .map(guess_need)
+                .fold(Need::default(), Need::max)
         };
-        let widths = column_widths(&(0..grid.alignments.len()).map(needs).collect::<Vec<_>>(), self.paper.text_width());
+        let (size, widths) = columns::fit((0..grid.alignments.len()).map(need), self.paper.text_width(), CELL_MARGINS)?;
+        if size < CELL_SIZE {
+            self.letters = format!(r#"<w:sz w:val="{0}"/><w:szCs w:val="{0}"/>"#, size * 2.0);
+        }
         let rtl = grid.is_rtl();
         let direction = if rtl { "<w:bidiVisual/>" } else { "" };
         let columns: String = widths.iter().map(|&width| format!(r#"<w:gridCol w:w="{}"/>"#, twips(width))).collect();
@@ -96,6 +107,9 @@ impl Body {
                     r#"<w:shd w:val="clear" w:color="auto" w:fill="F2F2F2"/>"#,
                     "HeaderCell",
                 ),
+                _ if row.iter().flatten().all(|inline| inline.text().len() < SHORT_CELL) => {
+                    ("<w:trPr><w:cantSplit/></w:trPr>", "", "Cell")
+                }
                 _ => ("", "", "Cell"),
             };
             self.xml.extend(["<w:tr>", repeat]);
@@ -119,6 +133,8 @@ impl Body {
         }
         // Word would join two tables that touch, and leaves no room under one.
         self.xml += r#"</w:tbl><w:p><w:pPr><w:spacing w:after="0" w:line="160" w:lineRule="exact"/></w:pPr></w:p>"#;
+        self.letters.clear();
+        Ok(())
     }
 
     fn content(&mut self, content: &[Inline], Properties { style, numbering, indent, align }: Properties, width: f32) {
@@ -158,6 +174,7 @@ impl Body {
                 (style.bold, "<w:b/><w:bCs/>"),
                 (style.italic, "<w:i/><w:iCs/>"),
                 (style.struck, "<w:strike/>"),
+                (true, &self.letters),
                 (stretch[0].is_rtl(), "<w:rtl/>"),
             ];
             self.xml += "<w:r><w:rPr>";
@@ -181,13 +198,15 @@ impl Body {
     }
 }
 
-/// A guess at the width of the longest word, and of the whole on one line.
-fn width_needed(inline: &Inline) -> (f32, f32) {
+fn guess_need(inline: &Inline) -> Need {
     let width = |text: &str| text.chars().count() as f32 * LETTER;
     match inline {
         Inline::Text(text, _) => {
-            (text.split_whitespace().map(width).fold(0.0, f32::max).min(20.0 * LETTER), width(text))
+            Need { least: text.split_whitespace().map(width).fold(0.0, f32::max), most: width(text) }
         }
-        Inline::Picture(picture, _) => (picture.fit(72.0, f32::MAX).0, picture.fit(f32::MAX, f32::MAX).0),
+        Inline::Picture(picture, _) => {
+            let (width, _) = picture.fit(f32::MAX, f32::MAX);
+            Need { least: width, most: width }
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use unicode_bidi::BidiInfo;
 
 use super::shape::{Cluster, Ink, Shaped, ends_line};
+use crate::write::columns::Need;
 
 /// The room that a line takes above and below its baseline, in ems. It is enough for Arabic and Devanagari.
 const ASCENT: f32 = 1.08;
@@ -42,15 +43,15 @@ pub struct Piece {
 }
 
 impl Shaped {
-    /// The width of the longest word, and of the longest line if nothing is wrapped.
-    pub fn widths(&self, frame: Frame) -> (f32, f32) {
-        let (mut word, mut longest, mut line) = (0.0f32, 0.0f32, 0.0);
+    /// The room that it takes in a table.
+    pub fn need(&self, frame: Frame) -> Need {
+        let (mut need, mut line) = (Need::default(), 0.0);
         for (span, forced) in self.words() {
             let visible = self.width(self.trimmed(span.clone()), frame);
-            (word, longest) = (word.max(visible), longest.max(line + visible));
+            need = need.max(Need { least: visible, most: line + visible });
             line = if forced { 0.0 } else { line + self.width(span, frame) };
         }
-        (word, longest)
+        need
     }
 
     /// The lines, each as full as it can be. A word that is too long for one is split.

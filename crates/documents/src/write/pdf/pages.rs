@@ -7,7 +7,8 @@ use pulldown_cmark::Alignment;
 
 use super::lines::{Frame, Line};
 use super::shape::{Shaped, Shaper};
-use crate::write::blocks::{Block, Grid, Inline, Kind, Paragraph, Style, column_widths, text_of};
+use crate::write::blocks::{Block, Grid, Inline, Kind, Paragraph, Style, text_of};
+use crate::write::columns::{self, CELL_SIZE, Need};
 use crate::write::fonts::Look;
 use crate::write::{BULLETS, HEADING_SIZES, INDENT, Paper};
 
@@ -20,9 +21,6 @@ const SHADE: Colour = [0xf2; 3];
 
 const BODY_SIZE: f32 = 11.0;
 const CODE_SIZE: f32 = 9.5;
-const CELL_SIZE: f32 = 10.0;
-/// A wide table's letters shrink to this size before its words are split.
-const SMALLEST_SIZE: f32 = 6.0;
 /// The room between blocks.
 const GAP: f32 = 8.0;
 /// The room around the text of a cell or of code.
@@ -196,32 +194,19 @@ impl Pages {
 
     /// The size of a table's letters, and its columns.
     fn columns(&self, grid: &Grid, rows: &[Vec<Shaped>]) -> Result<(f32, Vec<Column>), Failure> {
-        let (count, full) = (grid.alignments.len(), self.paper.text_width());
-        let for_text = full - count as f32 * 2.0 * PADDING;
-        if for_text < count as f32 * 2.0 * SMALLEST_SIZE {
-            let advice = "use landscape=true, fewer columns or a spreadsheet";
-            return Err(
-                Failure::new(format!("a table of {count} columns does not fit a page: {advice}")).kind("too_large")
-            );
-        }
-        let needs = |size: f32| {
-            let column = |column: usize| {
-                let widths =
-                    rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.widths(self.frame(size, full)));
-                widths.fold((size, size), |a, b| (a.0.max(b.0.min(12.0 * size)), a.1.max(b.1)))
-            };
-            (0..count).map(column).collect::<Vec<_>>()
+        let full = self.paper.text_width();
+        let need = |column: usize| {
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| cell.need(self.frame(CELL_SIZE, full))).fold(Need::default(), Need::max)
         };
-        let least: f32 = needs(CELL_SIZE).iter().map(|(least, _)| least).sum();
-        let size = (CELL_SIZE * for_text / least).clamp(SMALLEST_SIZE, CELL_SIZE);
+        let (size, widths) = columns::fit((0..grid.alignments.len()).map(need), full, 2.0 * PADDING)?;
         let (rtl, mut from) = (grid.is_rtl(), 0.0);
         let column = |(width, &alignment): (f32, &Alignment)| {
-            let width = width + 2.0 * PADDING;
             let alignment = if rtl && alignment == Alignment::None { Alignment::Right } else { alignment };
             from += width;
             Column { x: Paper::MARGIN + if rtl { full - from } else { from - width }, width, alignment }
         };
-        Ok((size, column_widths(&needs(size), for_text).into_iter().zip(&grid.alignments).map(column).collect()))
+        Ok((size, widths.into_iter().zip(&grid.alignments).map(column).collect()))
     }
 
     /// Takes from each cell the lines that fit on this page, and at least one.
