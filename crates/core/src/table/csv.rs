@@ -65,13 +65,19 @@ impl Csv {
         if let Some(unusable @ ('"' | '\r' | '\n')) = separator {
             return Err(invalid(format!("{unusable:?} cannot separate cells")).hint(r#"use ",", ";" or "\t""#));
         }
-        let text = text.trim_start_matches('\u{feff}');
+        let text = unfenced(text.trim_start_matches('\u{feff}'));
         let (first, rest) = text.split_at(text.find(['\r', '\n']).unwrap_or(text.len()));
         let declared = first.trim_matches('"').strip_prefix("sep=").and_then(|mark| mark.parse().ok());
         let text = if declared.is_some() { rest } else { text };
         let separator = separator.or(declared).unwrap_or_else(|| find_separator(text));
         Ok(Self { separator, rows: Splitter::new(text, separator).collect::<Result<_, _>>()? })
     }
+}
+
+/// The text inside a Markdown code fence, which is how a model writes CSV. Lines keep their numbers.
+fn unfenced(text: &str) -> &str {
+    let inside = text.strip_prefix("```").and_then(|rest| rest.trim_end().strip_suffix("```"));
+    inside.and_then(|inside| Some(&inside[inside.find('\n')?..])).unwrap_or(text)
 }
 
 /// The separator that gives the most rows the same number of cells, and leaves the fewest quotes inside cells.

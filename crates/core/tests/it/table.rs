@@ -21,6 +21,7 @@ fn every_way_of_saving_reads_like_the_clean_file() {
         "id,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n",
         "\u{feff}id;name;price\r\n00123;NA;1.00\r\n7;Li, Bo;-2",
         "id\tname\tprice\r00123\tNA\t1.00\r7\tLi, Bo\t-2\r",
+        "```csv\nid,name,price\n00123,NA,1.00\n7,\"Li, Bo\",-2\n```\n",
         "sep=:\nid:name:price\n00123:NA:1.00\n7:Li, Bo:-2\n",
         "id, name , price\n00123, NA, 1.00\n7, \"Li, Bo\", -2\n",
         "id,name,price,\n\n00123,NA,1.00,\n,,,\n7,\"Li, Bo\",-2,\n,,,\n",

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 use encoding_rs::Encoding;
 use markkit::Format;
-use promptscript_core::table::{Csv, Table};
+use promptscript_core::table::{Csv, Table, is_blank, is_figure};
 use promptscript_core::units::show_size;
-use promptscript_core::{Failure, Fault, excerpt};
+use promptscript_core::{Failure, Fault, Value, excerpt};
 use serde::{Deserialize, Serialize};
 
 use self::package::Package;
@@ -120,11 +120,11 @@ pub struct Job {
 impl Job {
     /// Whether the file is only text, which cannot grow or stall and so needs no child process.
     pub fn is_plain(&self, bytes: &[u8]) -> bool {
-        matches!(self.want, Want::Text) && format_of(&self.extension, bytes) == Format::PlainText
+        matches!(self.want, Want::Text) && self.format(bytes) == Format::PlainText
     }
 
     pub fn run(&self, bytes: &[u8]) -> Result<Content> {
-        let format = format_of(&self.extension, bytes);
+        let format = self.format(bytes);
         let content = match (format, &self.want) {
             (Format::Doc | Format::Ppt | Format::Odt | Format::Epub | Format::Unknown, _) => Err(self.refusal(bytes)),
             (_, Want::Text) => self.text(format, bytes),
@@ -134,6 +134,21 @@ impl Job {
             return Err(Unreadable::too_large("its text is", MAX_TEXT));
         }
         Ok(Content { format: if format == Format::PlainText { "text" } else { format.as_str() }.into(), ..content })
+    }
+
+    /// The format by content, and by extension among those that are text.
+    fn format(&self, bytes: &[u8]) -> Format {
+        let named = Format::from_extension(&self.extension);
+        let may_be_utf16 = self.encoding.is_some() || Encoding::for_bom(bytes).is_some();
+        let has_nul = !may_be_utf16 && bytes.iter().take(8192).any(|&byte| byte == 0);
+        match Format::sniff(bytes) {
+            // Text may well quote the first bytes of a PDF or of a page.
+            Format::Pdf | Format::Html if is_text(named) && !bytes.starts_with(b"%PDF-") => Format::PlainText,
+            _ if matches!(named, Format::Html | Format::Eml) => named,
+            Format::Unknown if has_nul || is_binary(named) || bytes.starts_with(b"{\\rtf") => Format::Unknown,
+            Format::Unknown => Format::PlainText,
+            sniffed => sniffed,
+        }
     }
 
     fn text(&self, format: Format, bytes: &[u8]) -> Result<Content> {
@@ -181,6 +196,7 @@ impl Job {
         if let Some(total) = found.table.total_row() {
             content.warnings.push(format!("the last row, `{total}`, looks like a total, and is among the rows"));
         }
+        content.warnings.extend(mixed_column(&found.table));
         content.columns = found.table.columns.iter().map(Into::into).collect();
         // Each row repeats the names, so long ones could multiply a small file.
         if content.columns.iter().map(String::len).sum::<usize>().saturating_mul(found.table.rows.len()) > MAX_TEXT {
@@ -196,6 +212,10 @@ impl Job {
             Unreadable::NoText("it is an image: give it to an OCR module, or to extract.mod".into())
         } else if bytes.windows(locked.len()).any(|window| window == locked) {
             Unreadable::locked()
+        } else if bytes.is_empty() {
+            Unreadable::Invalid("it is empty".into())
+        } else if is_text(Format::from_extension(&self.extension)) && bytes.contains(&0) {
+            Unreadable::Encoding("it holds NUL bytes: if it is UTF-16, say so with encoding=\"utf-16le\"".into())
         } else if is_binary(Format::from_extension(&self.extension)) {
             Unreadable::damaged(format_args!("its content is not {}", self.extension.to_uppercase()))
         } else {
@@ -206,23 +226,28 @@ impl Job {
     }
 }
 
+/// A warning about the first column of numbers that has text in it, such as a unit or a number typed as text.
+fn mixed_column(table: &Table) -> Option<String> {
+    table.columns.iter().enumerate().find_map(|(column, name)| {
+        let cells = || table.rows.iter().map(move |row| &row[column]).filter(|cell| !is_blank(cell));
+        let is_typed = cells().any(|cell| cell.as_f64().is_some());
+        let is_number = |cell: &&Value| if is_typed { cell.as_f64().is_some() } else { is_figure(cell) };
+        let odd = cells()
+            .find(|cell| !is_number(cell))
+            .filter(|_| cells().filter(is_number).count() * 2 > cells().count())?;
+        Some(format!(
+            "the column `{name}` is mostly figures, but also holds the text `{}`",
+            excerpt(&odd.to_text(), 40)
+        ))
+    })
+}
+
 fn is_binary(format: Format) -> bool {
     matches!(format, Format::Pdf | Format::Docx | Format::Pptx | Format::Xlsx | Format::Xlsb | Format::Ods)
 }
 
-/// The format by content, and by extension among those that are text.
-pub fn format_of(extension: &str, bytes: &[u8]) -> Format {
-    let named = Format::from_extension(extension);
-    let has_nul = Encoding::for_bom(bytes).is_none() && bytes.iter().take(8192).any(|&byte| byte == 0);
-    let is_text = matches!(named, Format::PlainText | Format::Markdown | Format::Csv | Format::Tsv);
-    match Format::sniff(bytes) {
-        // Text may well quote the first bytes of a PDF or of a page.
-        Format::Pdf | Format::Html if is_text && !bytes.starts_with(b"%PDF-") => Format::PlainText,
-        _ if matches!(named, Format::Html | Format::Eml) => named,
-        Format::Unknown if has_nul || is_binary(named) || bytes.starts_with(b"{\\rtf") => Format::Unknown,
-        Format::Unknown => Format::PlainText,
-        sniffed => sniffed,
-    }
+fn is_text(format: Format) -> bool {
+    matches!(format, Format::PlainText | Format::Markdown | Format::Csv | Format::Tsv)
 }
 
 /// The encoding with this name, or UTF-8.

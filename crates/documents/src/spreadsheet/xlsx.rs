@@ -78,7 +78,7 @@ pub fn append(file: &[u8], addition: &mut Addition, choice: &Choice) -> Result<O
     if file.is_empty() {
         return create(&addition.under(&Found::default())?, choice.sheet.as_deref()).map(Some);
     }
-    if read::format_of("xlsx", file) != markkit::Format::Xlsx {
+    if markkit::Format::sniff(file) != markkit::Format::Xlsx {
         return Err(addition.refusal("it is damaged, has a password or is not XLSX"));
     }
     let sheet = workbook::table(file, choice).map_err(|error| error.of(addition.path))?;

@@ -52,6 +52,15 @@ fn the_caller_can_name_the_header_the_separator_and_the_encoding() {
 }
 
 #[test]
+fn text_among_numbers_is_pointed_out() {
+    let run = Run::default();
+    let typed = run.output("spreadsheet.write", json!([{"n": "7"}, {"n": 1}, {"n": 2}]), json!({}));
+    for (file, text) in [(run.file("a.csv", "id,n\n,kg\na,1\nb,2\n"), "`kg`"), (typed, "`7`")] {
+        assert!(warnings(&run.call("spreadsheet.read", file, json!({})).unwrap()).ends_with(text));
+    }
+}
+
+#[test]
 fn text_never_becomes_a_formula_and_no_digit_is_lost() {
     let run = Run::default();
     let rows = json!([{"a": "=1+1", "b": -5, "c": 9_007_199_254_740_993u64, "d": true}]);

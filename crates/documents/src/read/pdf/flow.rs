@@ -179,12 +179,8 @@ fn from_the_top(blocks: Vec<Block>) -> Vec<Block> {
 
 /// Writes a block's lines as tables and paragraphs.
 fn write(block: &[Line], usual_leading: f32, out: &mut Vec<Passage>) {
-    let (left, right) =
+    let edges =
         block.iter().fold((f32::MAX, f32::MIN), |(left, right), line| (left.min(line.left()), right.max(line.right())));
-    let is_row = |line: &Line| match &line.phrases[..] {
-        [first, last] => !is_marker(&if line.is_rtl() { last } else { first }.text),
-        phrases => phrases.len() > 1,
-    };
     let mut above: Option<&Line> = None;
     for lines in block.chunk_by(|a, b| is_row(a) == is_row(b)) {
         if let Some(text) = is_row(&lines[0]).then(|| tables::aligned(lines)).flatten() {
@@ -194,25 +190,48 @@ fn write(block: &[Line], usual_leading: f32, out: &mut Vec<Passage>) {
         }
         for line in lines {
             let (text, size) = (line.text(), line.size());
-            let is_near = |above: &&Line| {
-                (above.size() - size).abs() < 0.12 * size
-                    && leading(above, line).is_some_and(|leading| leading < 1.18 * usual_leading)
-            };
-            let Some((above, passage)) = above.replace(line).filter(is_near).zip(out.last_mut()) else {
-                out.push(Passage { text, size, is_table: false });
-                continue;
-            };
-            // The line above was wrapped if the first word of this one had no room on it.
-            let word = text.split(' ').next().unwrap_or_default();
-            let room = if above.is_rtl() { above.left() - left } else { right - above.right() };
-            let needed = (0.6 * word.chars().count().min(20) as f32 + 0.5) * size;
-            let is_full = above.right() - above.left() >= PROSE * size && room < needed;
-            let is_entry = is_marker(word) || (is_row(above) && is_row(line)) || above.phrases[0].text.contains(LEADER);
-            if is_full && !is_entry {
-                continue_line(&mut passage.text, &text);
-            } else {
-                passage.text.extend(["\n", &text]);
+            let joint =
+                above.replace(line).map_or(Joint::Paragraph, |above| joint(above, line, &text, edges, usual_leading));
+            match (joint, out.last_mut()) {
+                (Joint::Wrap, Some(passage)) => continue_line(&mut passage.text, &text),
+                (Joint::Line, Some(passage)) => passage.text.extend(["\n", &text]),
+                _ => out.push(Passage { text, size, is_table: false }),
             }
         }
+    }
+}
+
+fn is_row(line: &Line) -> bool {
+    match &line.phrases[..] {
+        [first, last] => !is_marker(&if line.is_rtl() { last } else { first }.text),
+        phrases => phrases.len() > 1,
+    }
+}
+
+/// Why one line ends and the next begins.
+enum Joint {
+    /// It had no room for the next word.
+    Wrap,
+    Line,
+    Paragraph,
+}
+
+fn joint(above: &Line, line: &Line, text: &str, (left, right): (f32, f32), usual_leading: f32) -> Joint {
+    let (size, word) = (line.size(), text.split(' ').next().unwrap_or_default());
+    let room = if above.is_rtl() { above.left() - left } else { right - above.right() };
+    let is_full =
+        above.right() - above.left() >= PROSE * size && room < (0.6 * word.chars().count().min(20) as f32 + 0.5) * size;
+    let is_entry = is_marker(word) || (is_row(above) && is_row(line)) || above.phrases[0].text.contains(LEADER);
+    let is_near = leading(above, line).is_some_and(|leading| leading < 1.18 * usual_leading);
+    let ends_sentence = above.phrases[above.phrases.len() - 1].text.ends_with(['.', '。']);
+    let is_indented = (0.7 * size..4.0 * size).contains(&(line.left() - above.left()));
+    if (above.size() - size).abs() >= 0.12 * size || (ends_sentence && is_indented && !is_entry && !is_full) {
+        Joint::Paragraph
+    } else if is_full && !is_entry && (is_near || (!ends_sentence && word.starts_with(char::is_lowercase))) {
+        Joint::Wrap
+    } else if is_near {
+        Joint::Line
+    } else {
+        Joint::Paragraph
     }
 }
