@@ -3,9 +3,8 @@
 //! A model is downloaded once, quantised once into a prepared file, and from then on mapped into
 //! memory. Nothing is read, fetched or started until a model is first needed.
 
-#![expect(dead_code, unused_imports, reason = "the generator will use these")]
-
 mod error;
+mod generator;
 mod judge;
 mod math;
 mod store;
@@ -14,6 +13,7 @@ mod worker;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use generator::DEFAULT_GENERATOR;
 pub use judge::DEFAULT_JUDGE;
 use promptscript_core::{Fault, Judge, Model, ModelSettings};
 pub use store::Store;
@@ -35,8 +35,8 @@ impl Store {
     }
 
     /// As [`generator()`], kept in this store.
-    pub fn generator(&self, _settings: &ModelSettings, _project: &Path) -> Result<Arc<dyn Model>, Fault> {
-        Err(Fault::new("model-unavailable", "this build has no embedded generator").hint(stronger_model("main")))
+    pub fn generator(&self, settings: &ModelSettings, project: &Path) -> Result<Arc<dyn Model>, Fault> {
+        Ok(Arc::new(generator::Generator::new(self, settings, project)?))
     }
 }
 

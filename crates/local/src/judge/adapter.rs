@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 
 use half::f16;
-use serde::{Deserialize, Serialize};
 
 use crate::store::{checksum, list_safetensors};
 
@@ -14,13 +13,6 @@ pub const FILE: &[u8] = include_bytes!("adapter.safetensors");
 
 /// The checksum of the pooler of the one model that the changes fit, wherever it was copied to.
 const FITS: u64 = 0xda81_35fb_9fd8_6153;
-
-/// Turns a model's log-odds into ones for which 0 is the best threshold.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Calibration {
-    pub scale: f32,
-    pub shift: f32,
-}
 
 /// The tensors of the file, or none for a model that it does not fit.
 #[derive(Default)]
@@ -48,13 +40,6 @@ impl Adapter {
             for (amount, direction) in amounts.iter().zip(down.chunks(inputs)) {
                 row.iter_mut().zip(direction).for_each(|(weight, step)| *weight += amount * step);
             }
-        }
-    }
-
-    pub fn calibration(&self) -> Calibration {
-        match self.0.get("calibration") {
-            Some((_, numbers)) => Calibration { scale: numbers[0], shift: numbers[1] },
-            None => Calibration { scale: 1.0, shift: 0.0 },
         }
     }
 }

@@ -75,8 +75,7 @@ pub fn convert(folder: &Path, pack: &mut PackWriter) -> Result<()> {
         converter.norm(&name("output.LayerNorm"), hidden)?;
     }
     converter.linear("pooler.dense", [hidden, hidden])?;
-    converter.linear("classifier", [shape.id2label.len(), hidden])?;
-    converter.pack.put_json("calibration", &converter.adapter.calibration())
+    converter.linear("classifier", [shape.id2label.len(), hidden])
 }
 
 fn relative_embeddings(checkpoint: &Checkpoint, shape: &Shape) -> Result<Matrix> {

@@ -13,7 +13,6 @@ use std::sync::LazyLock;
 use promptscript_core::{BoxFuture, Fault, Judge, ModelSettings, Session, Verdict, units};
 use tokio::sync::oneshot;
 
-use self::adapter::Calibration;
 use self::deberta::Deberta;
 use self::queue::Question;
 use self::tokenizer::Tokenizer;
@@ -34,14 +33,6 @@ const LONGEST_TEXT: usize = 256 << 10;
 struct Classifier {
     tokenizer: Tokenizer,
     model: Deberta,
-    calibration: Calibration,
-}
-
-impl Classifier {
-    fn log_odds(&self, inputs: &[Vec<u32>]) -> Vec<f32> {
-        let Calibration { scale, shift } = self.calibration;
-        self.model.log_odds(inputs).into_iter().map(|odds| odds * scale + shift).collect()
-    }
 }
 
 impl Prepared for Classifier {
@@ -67,8 +58,7 @@ impl Prepared for Classifier {
     }
 
     fn load(pack: &Pack) -> Result<Self> {
-        let calibration = pack.json("calibration")?;
-        Ok(Self { tokenizer: Tokenizer::load(pack)?, model: Deberta::load(pack)?, calibration })
+        Ok(Self { tokenizer: Tokenizer::load(pack)?, model: Deberta::load(pack)? })
     }
 }
 

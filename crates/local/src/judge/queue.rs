@@ -80,7 +80,7 @@ pub fn serve(classifier: &Classifier, questions: &Receiver<Question>) {
         if inputs.is_empty() {
             continue;
         }
-        for (mut reading, odds) in readings.into_iter().zip(on_all_cores(|| classifier.log_odds(&inputs))) {
+        for (mut reading, odds) in readings.into_iter().zip(on_all_cores(|| classifier.model.log_odds(&inputs))) {
             reading.best = reading.best.max(odds);
             if reading.windows.is_empty() {
                 let _ = reading.answer.send(Ok(reading.best));

@@ -1,0 +1,144 @@
+//! A prompt as the plain turns that any instruction model knows.
+//!
+//! Small models cannot be relied on to call tools, so a turn with tools is two questions: first which
+//! tool to use, under a schema that allows only valid calls, and then, if none, the answer in free text.
+
+use promptscript_core::{Json, Message, Part, Prompt, Tool, ToolCall};
+use serde_json::json;
+
+const SCHEMA: &str = include_str!("prompts/schema.txt");
+const TOOLS: &str = include_str!("prompts/tools.txt");
+const RESULT: &str = include_str!("prompts/result.txt");
+const ANSWER: &str = include_str!("prompts/answer.txt");
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Turn {
+    pub role: Role,
+    pub text: String,
+}
+
+/// One thing to ask the model.
+pub struct Question {
+    pub turns: Vec<Turn>,
+    pub schema: Option<Json>,
+}
+
+impl Question {
+    /// Asks for the prompt's answer, with no mention of its tools.
+    pub fn answer(prompt: &Prompt) -> Self {
+        let mut question = Self::conversation(prompt);
+        if let Some(schema) = &prompt.schema {
+            question.say(Role::User, &SCHEMA.trim_end().replace("{schema}", &schema.to_string()));
+            question.schema = Some(Json::clone(schema));
+        } else if matches!(prompt.messages.last(), Some(Message::Tool { .. })) {
+            question.say(Role::User, ANSWER.trim_end());
+        }
+        question
+    }
+
+    /// Asks which tool to use. The tools come last, so that this shares its start with the answer.
+    pub fn tool(prompt: &Prompt) -> Self {
+        let mut question = Self::conversation(prompt);
+        let describe = |tool: &Tool| {
+            let arguments = tool.schema.get("properties").cloned().unwrap_or_else(|| json!({}));
+            format!("- {}: {} Arguments: {arguments}", tool.name, tool.description)
+        };
+        let tools: Vec<_> = prompt.tools.iter().map(describe).collect();
+        question.say(Role::User, &TOOLS.trim_end().replace("{tools}", &tools.join("\n")));
+
+        let call = |(index, tool): (usize, &Tool)| {
+            let mut arguments = Json::clone(&tool.schema);
+            rebase(&mut arguments, &format!("#/anyOf/{index}/properties/arguments"));
+            let properties = json!({ "tool": { "const": tool.name }, "arguments": arguments });
+            json!({ "type": "object", "properties": properties, "required": ["tool", "arguments"] })
+        };
+        let none = json!({ "type": "object", "properties": { "tool": { "const": "none" } }, "required": ["tool"] });
+        let choices: Vec<_> = prompt.tools.iter().enumerate().map(call).chain([none]).collect();
+        question.schema = Some(json!({ "anyOf": choices }));
+        question
+    }
+
+    fn conversation(prompt: &Prompt) -> Self {
+        let mut question = Self { turns: Vec::new(), schema: None };
+        question.say(Role::System, &prompt.system);
+        for message in &prompt.messages {
+            match message {
+                Message::User(parts) => {
+                    for part in parts {
+                        if let Part::Text(text) = part {
+                            question.say(Role::User, text);
+                        }
+                    }
+                }
+                // A call is told with its result. Shown as a turn, it would be copied in place of an answer.
+                Message::Assistant(reply) => question.say(Role::Assistant, &reply.text),
+                Message::Tool { call, name, content } => {
+                    let arguments = calls(prompt).find(|made| made.id == *call).map(|made| &made.arguments);
+                    let (before, after) = RESULT.trim_end().split_once("{result}").unwrap_or_default();
+                    let arguments = arguments.map_or("{}".into(), Json::to_string);
+                    let before = before.replace("{tool}", name).replace("{arguments}", &arguments);
+                    question.say(Role::User, &format!("{before}{content}{after}"));
+                }
+            }
+        }
+        question
+    }
+
+    /// Adds to the last turn if it has the same speaker, since templates expect speakers to alternate.
+    fn say(&mut self, role: Role, text: &str) {
+        match self.turns.last_mut() {
+            _ if text.is_empty() => {}
+            Some(last) if last.role == role => last.text.extend(["\n\n", text]),
+            _ => self.turns.push(Turn { role, text: text.into() }),
+        }
+    }
+}
+
+/// The call in an answer to [`Question::tool`]. One that was made before would teach nothing, and is none.
+pub fn chosen_call(prompt: &Prompt, answer: &str) -> Option<ToolCall> {
+    let answer: Json = serde_json::from_str(answer).ok()?;
+    let (name, arguments) = (answer["tool"].as_str()?, answer.get("arguments")?);
+    let id = format!("call_{}", calls(prompt).count() + 1).into();
+    let repeated = calls(prompt).any(|made| made.name == name && made.arguments == *arguments);
+    (!repeated).then(|| ToolCall { id, name: name.into(), arguments: arguments.clone() })
+}
+
+fn calls(prompt: &Prompt) -> impl Iterator<Item = &ToolCall> {
+    prompt.messages.iter().flat_map(|message| match message {
+        Message::Assistant(reply) => reply.calls.as_slice(),
+        _ => &[],
+    })
+}
+
+/// Keeps a schema's references to its own parts right when it is moved to `base` inside another.
+fn rebase(schema: &mut Json, base: &str) {
+    match schema {
+        Json::Object(members) => {
+            for (key, member) in members {
+                match member.as_str().and_then(|target| target.strip_prefix('#')) {
+                    Some(path) if key == "$ref" => *member = format!("{base}{path}").into(),
+                    _ => rebase(member, base),
+                }
+            }
+        }
+        Json::Array(items) => items.iter_mut().for_each(|item| rebase(item, base)),
+        _ => {}
+    }
+}
