@@ -1,1 +1,65 @@
+//! The engine that runs both languages: projects, modules, the journal and the Task Manager.
 
+mod adapters;
+mod budget;
+mod child;
+mod database;
+mod engine;
+mod files;
+mod journal;
+mod manager;
+mod mcp;
+mod models;
+mod owner;
+mod project;
+mod registry;
+mod report;
+mod runtime;
+mod secrets;
+mod store;
+mod tasks;
+pub mod testing;
+mod trace;
+mod wait;
+mod workflow;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use promptscript_core::EcoString;
+
+pub use crate::engine::Start;
+pub use crate::files::write_whole;
+pub use crate::manager::RunInfo;
+pub use crate::models::Role;
+pub use crate::project::{PROJECT_FILE, Project, read_text, read_text_from};
+pub use crate::report::*;
+pub use crate::runtime::{Asker, Builder, Runtime};
+pub use crate::tasks::{Task, TaskState};
+pub use crate::trace::{Trace, TraceEntry, TraceState};
+pub use crate::wait::{Answer, Decision, Wait, WaitKind};
+pub use crate::workflow::{Abilities, Ability, Listing, Workflow, is_document};
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Milliseconds since 1970.
+fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("every key is a string")
+}
+
+/// Bytes as letters and digits that are hard to misread, one each.
+fn spell(bytes: &[u8]) -> EcoString {
+    bytes.iter().map(|byte| char::from(b"0123456789abcdefghjkmnpqrstvwxyz"[usize::from(byte % 32)])).collect()
+}
+
+fn random_name(length: usize) -> EcoString {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    spell(&bytes[..length])
+}

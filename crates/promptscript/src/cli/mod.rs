@@ -1,0 +1,145 @@
+//! The command line: wiring and presentation only.
+
+mod check;
+mod init;
+mod like;
+mod manager;
+mod modules;
+mod print;
+mod questions;
+mod run;
+mod show;
+mod test;
+mod watch;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use promptscript::{Decision, Decoder, Diagnostic, Project, Runtime};
+
+/// The hidden command with which the binary starts itself to decode a document.
+const DECODE: &str = "decode-document";
+/// The exit status when something was wrong and nothing ran.
+const INVALID: u8 = 2;
+
+/// Workflows that mix exact steps with a model's judgement.
+///
+/// Exit status: 0 completed, 1 reported or failed, 2 invalid and nothing ran, 3 waiting for a person,
+/// 130 cancelled.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    context: Context,
+}
+
+/// What every command takes.
+#[derive(clap::Args)]
+struct Context {
+    /// The project folder [default: the nearest one upward with a promptscript.toml, else this one]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    project: Option<PathBuf>,
+    /// Print JSON Lines on standard output
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Check a workflow, then run it
+    Run(run::Run),
+    /// Find a workflow's mistakes, and list what it can do at most
+    Check(check::Check),
+    /// Try a `~=`: is a text an instance of a description?
+    Like(like::Like),
+    /// List the modules that a workflow can call
+    Modules(modules::Modules),
+    /// Start a project with a workflow and a test
+    Init(init::Init),
+    /// Lay out workflows in the standard way
+    Fmt(check::Fmt),
+    /// Run the project's tests, or save a run as one
+    Test(test::Test),
+    /// List runs, and what they wait for
+    Runs(manager::Runs),
+    /// Show each call and judgement of a run
+    Show(show::Show),
+    /// List the AI tasks that are under way
+    Tasks,
+    /// Stop a run, by its id or one of its tasks'
+    Cancel(manager::OfRun),
+    /// Carry on a run that was interrupted or waits
+    Resume(manager::OfRun),
+    /// Run a workflow again as it is now, repeating nothing that succeeded
+    Rerun(manager::OfRun),
+    /// Say yes to what a run waits for, and carry it on
+    Approve(manager::Approve),
+    /// Say no to what a run waits for, and carry it on
+    Deny(manager::Deny),
+    /// Answer a run's question, and carry it on
+    Answer(manager::Reply),
+    #[command(name = DECODE, hide = true)]
+    Decode,
+}
+
+/// A command's exit status, or what kept it from starting.
+type Exit = Result<u8, Diagnostic>;
+
+impl Context {
+    fn runtime(&self) -> Result<Runtime, Diagnostic> {
+        let project = self.project.as_ref().map_or_else(|| Project::find("."), Project::open)?;
+        let own_path = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
+        let decoder = own_path.map_or_else(Decoder::default, |path| Decoder::child(vec![path, DECODE.into()]));
+        Ok(promptscript::builder_with(project, &decoder)?.build())
+    }
+}
+
+async fn dispatch(command: Command, context: &Context) -> Exit {
+    match command {
+        Command::Run(run) => Ok(run.execute(context).await),
+        Command::Check(check) => check.execute(context).await,
+        Command::Like(like) => like.execute(context).await,
+        Command::Modules(modules) => modules.execute(context).await,
+        Command::Init(init) => init.execute(context),
+        Command::Fmt(fmt) => fmt.execute(context).await,
+        Command::Test(test) => test.execute(context).await,
+        Command::Runs(runs) => runs.execute(context),
+        Command::Show(show) => show.execute(context),
+        Command::Tasks => manager::tasks(context),
+        Command::Cancel(run) => run.cancel(context).await,
+        Command::Resume(run) => {
+            Ok(watch::watch(context, async |runtime, viewer| Ok(runtime.resume(&run.run, viewer).await)).await)
+        }
+        Command::Rerun(run) => {
+            Ok(watch::watch(context, async |runtime, viewer| Ok(runtime.rerun(&run.run, None, viewer).await)).await)
+        }
+        Command::Approve(approve) => Ok(approve.execute(context).await),
+        Command::Deny(deny) => Ok(deny.question.answer(context, Decision::Deny, None, deny.reason, false).await),
+        Command::Answer(reply) => {
+            Ok(reply.question.answer(context, Decision::Approve, Some(reply.value.into()), None, false).await)
+        }
+        Command::Decode => unreachable!("it needs no executor"),
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, context } = Cli::parse();
+    if matches!(command, Command::Decode) {
+        return promptscript::serve_decoder();
+    }
+    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let exit =
+        executor.map_err(|error| Diagnostic::error("system", format!("cannot start: {error}"))).and_then(|executor| {
+            let exit = executor.block_on(dispatch(command, &context));
+            // Work that a cancellation left on another thread is not waited for.
+            executor.shutdown_background();
+            exit
+        });
+    ExitCode::from(exit.unwrap_or_else(|error| {
+        print::diagnostic(&error);
+        INVALID
+    }))
+}

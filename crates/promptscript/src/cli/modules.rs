@@ -1,0 +1,104 @@
+//! `modules`.
+
+use promptscript::core::excerpt;
+use promptscript::{EcoString, EffectKind, Offer, Param, Type};
+
+use super::print::{self, BAD, BOLD, DIM, WARY, paint, plain};
+use super::{Context, Exit};
+
+#[derive(clap::Args)]
+pub struct Modules {
+    /// Only these, with each parameter explained
+    names: Vec<String>,
+}
+
+impl Modules {
+    pub async fn execute(self, context: &Context) -> Exit {
+        let names: Vec<EcoString> = self.names.iter().map(|name| name.trim_end_matches(".mod").into()).collect();
+        let mut listings = context.runtime()?.modules(&names).await;
+        listings.sort_by(|a, b| a.0.cmp(&b.0));
+        for (name, listing) in listings {
+            match listing {
+                Err(fault) if !names.is_empty() => return Err(fault.into()),
+                Err(fault) if context.json => {
+                    print::json(&serde_json::json!({"module": name, "ready": false, "unready": fault.advice()}))
+                }
+                Err(fault) => print::out(format_args!(
+                    "{}\n    {}",
+                    paint(BOLD, format_args!("{name}.mod")),
+                    paint(BAD, fault.advice())
+                )),
+                Ok(manifest) => {
+                    for offer in &manifest.offers {
+                        if context.json {
+                            let mut printed = serde_json::json!(offer);
+                            printed["ready"] = offer.unready.is_none().into();
+                            print::json(&printed);
+                        } else {
+                            describe(offer, !names.is_empty()).iter().for_each(print::out);
+                        }
+                    }
+                    for event in manifest.events.iter().filter(|_| !context.json) {
+                        print::out(format_args!(
+                            "{}  event  {}",
+                            paint(BOLD, format_args!("{name}.mod.{}", event.name)),
+                            plain(&event.description)
+                        ));
+                    }
+                }
+            }
+        }
+        Ok(0)
+    }
+}
+
+fn describe(offer: &Offer, in_full: bool) -> Vec<String> {
+    let takes = if offer.input.is_empty() {
+        "nothing".into()
+    } else {
+        offer.input.iter().map(Type::name).collect::<Vec<_>>().join(", ")
+    };
+    let effect = paint(if offer.effect == EffectKind::Read { DIM } else { WARY }, offer.effect);
+    let ai = if offer.ai { paint(DIM, ", ai") } else { String::new() };
+    let mut lines =
+        vec![format!("{}  {}  {effect}{ai}", paint(BOLD, offer), plain(format_args!("{takes} → {}", offer.output)))];
+    let description =
+        if in_full { offer.description.replace('\n', "\n    ") } else { excerpt(&offer.description, 160) };
+    lines.extend((!description.is_empty()).then(|| plain(format_args!("    {description}"))));
+    if in_full {
+        let rows: Vec<_> = offer
+            .params
+            .iter()
+            .map(|param| vec![plain(format_args!("      {}", signature(param))), paint(DIM, explain(param))])
+            .collect();
+        lines.extend(print::table(&rows));
+    } else if !offer.params.is_empty() {
+        lines.push(paint(
+            DIM,
+            format_args!("    with {}", offer.params.iter().map(signature).collect::<Vec<_>>().join(", ")),
+        ));
+    }
+    lines.extend(offer.unready.iter().map(|what| paint(WARY, format_args!("    not ready: {what}"))));
+    lines
+}
+
+/// `name: type`, with `?` after an optional one's name, or its default.
+fn signature(param: &Param) -> String {
+    let choices: Vec<_> = param.choices.iter().map(|choice| choice.to_string()).collect();
+    let ty = if choices.is_empty() { param.ty.to_string() } else { choices.join("|") };
+    match (param.required, param.default.is_null()) {
+        (_, false) => format!("{}: {ty} = {}", param.name, param.default.to_json_text()),
+        (true, true) => format!("{}: {ty}", param.name),
+        (false, true) => format!("{}?: {ty}", param.name),
+    }
+}
+
+fn explain(param: &Param) -> String {
+    let notes = [
+        Some(param.description.trim_end_matches('.').to_owned()).filter(|text| !text.is_empty()),
+        param.min.zip(param.max).map(|(min, max)| format!("From {min} to {max}")),
+        (!param.aliases.is_empty()).then(|| format!("Also called {}", param.aliases.join(", "))),
+        param.destination.then(|| "A destination".to_owned()),
+    ];
+    notes.into_iter().flatten().collect::<Vec<_>>().join(". ")
+}

@@ -1,0 +1,1 @@
+//! The modules that read and write documents.

@@ -1,0 +1,1 @@
+//! Idyllic documents.

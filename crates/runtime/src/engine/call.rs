@@ -1,0 +1,201 @@
+//! A call's way through the door: arguments, budget, destinations, intent, attempts.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use promptscript_core::{Call, CallResult, EffectKind, Failure, Object, Offer, Outcome, Type, Value, excerpt, units};
+
+use super::door::Passage;
+use super::host::CallHost;
+use super::people::Question;
+use super::run::Halt;
+use crate::adapters::{Arguments, bind, conform};
+use crate::journal::Kind;
+use crate::lock;
+use crate::registry::Backend;
+use crate::wait::{Decision, WaitKind};
+
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
+/// An `undo` outlives the run's time limit, so it gets one of its own.
+const UNDO_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// How long to wait before another attempt, if there is to be one. `made` counts those so far.
+pub(super) fn retry_pause(call: &Call, made: u32, result: &CallResult) -> Option<Duration> {
+    let may_retry = result.retryable() && result.error_kind() != Some(Failure::UNKNOWN);
+    if !may_retry || made >= call.policy.attempts.unwrap_or(1) {
+        return None;
+    }
+    let first = call.policy.backoff.unwrap_or(FIRST_BACKOFF);
+    let doubled = first.saturating_mul(2u32.saturating_pow(made - 1)).min(LONGEST_BACKOFF.max(first));
+    let asked =
+        result.metadata.get("retry_after").and_then(Value::as_f64).and_then(|s| Duration::try_from_secs_f64(s).ok());
+    Some(doubled.max(asked.unwrap_or_default().min(LONGEST_BACKOFF)))
+}
+
+/// The failure of a call that ran out of time.
+pub(super) fn timed_out(offer: &Offer, after: Duration) -> Failure {
+    let late = format!("{offer} timed out after {}", units::show_duration(after));
+    match offer.effect {
+        EffectKind::Write => {
+            Failure::new(format!("{late}, so it may or may not have done its work")).kind(Failure::UNKNOWN)
+        }
+        _ => Failure::new(late).kind("timeout").retryable(),
+    }
+}
+
+/// Counts a write as in flight.
+struct Sending<'a>(&'a AtomicUsize);
+
+impl Drop for Sending<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+impl Passage<'_> {
+    pub async fn call(&mut self, call: &Call) -> Result<CallResult, Halt> {
+        let run = self.run;
+        let mut result = match run.workflow.backend(&call.offer) {
+            Some((backend, offer)) => self.call_offer(call, backend, offer).await?,
+            None => Failure::new(format!("{} is no longer registered", call.offer)).into(),
+        };
+        run.runtime.secrets.result(&mut result);
+        Ok(result)
+    }
+
+    async fn call_offer(&mut self, call: &Call, backend: &Backend, offer: &Offer) -> Result<CallResult, Halt> {
+        let run = self.run;
+        let is_workflow = matches!(backend, Backend::Workflow(_));
+        let writes = offer.effect == EffectKind::Write && !is_workflow;
+        // This comes before the arguments, which the write itself may have made invalid.
+        let doubted =
+            self.begun.unknown || (writes && self.begun.intents == 0 && lock(&run.past).take_doubt(self.begun.hash));
+        if doubted && let Some(settled) = Box::pin(self.settle_unknown(call)).await? {
+            return Ok(settled);
+        }
+        let arguments = match &offer.unready {
+            Some(what) => Err(Failure::new(format!("{offer} is not set up: {what}")).kind("not_ready")),
+            None => bind(offer, &call.input, &call.params, run.chat(), &|value| run.gate.resolve(value)),
+        };
+        let arguments = match arguments {
+            Ok(arguments) => arguments,
+            Err(failure) => return Ok(self.pay(false)?.unwrap_or(failure).into()),
+        };
+        if offer.params.iter().any(|param| param.destination)
+            && let Some(denied) = Box::pin(self.guard_destinations(offer, &arguments)).await?
+        {
+            return Ok(denied.into());
+        }
+        loop {
+            run.may_begin(self.request)?;
+            if offer.output.is_file() && !writes && !is_workflow {
+                run.budget.room_for_file().map_err(Halt::Limit)?;
+            }
+            if let Some(refused) = self.pay(offer.ai && !is_workflow)? {
+                return Ok(refused.into());
+            }
+            let mut result = match backend {
+                Backend::Person => return Box::pin(self.ask_person(call, offer, &arguments)).await,
+                // The machine that nests workflows takes it from here.
+                Backend::Workflow(_) => return Ok(arguments.admitted()),
+                _ => self.attempt(call, backend, offer, &arguments).await?,
+            };
+            self.begun.attempts += 1;
+            let Some(pause) = retry_pause(call, self.begun.attempts, &result) else { return Ok(result) };
+            run.runtime.secrets.result(&mut result);
+            self.record(Kind::Attempt, Some(&Outcome::Result(result)), false);
+            lock(&run.unknown).swap_remove(&self.request.id);
+            Box::pin(tokio::time::sleep(pause)).await;
+        }
+    }
+
+    /// Takes a call from the budget. An `undo` that is refused fails by itself, so that the rest can run.
+    fn pay(&mut self, ai: bool) -> Result<Option<Failure>, Halt> {
+        let undoing = self.request.undoes.is_some();
+        match self.run.budget.call(ai, undoing) {
+            Ok(()) => {
+                self.calls += 1;
+                self.extra.ai_calls += u64::from(ai);
+                Ok(None)
+            }
+            Err(fault) if undoing => Ok(Some(fault.into())),
+            Err(fault) => Err(Halt::Limit(fault)),
+        }
+    }
+
+    async fn attempt(
+        &mut self,
+        call: &Call,
+        backend: &Backend,
+        offer: &Offer,
+        arguments: &Arguments,
+    ) -> Result<CallResult, Halt> {
+        let (run, request) = (self.run, self.request);
+        let writes = offer.effect == EffectKind::Write;
+        // Once it is paid for, a write goes out even if another branch passes a limit meanwhile.
+        let _sending = writes.then(|| {
+            run.sending.fetch_add(1, Ordering::Relaxed);
+            Sending(&run.sending)
+        });
+        match offer.effect {
+            EffectKind::Read => run.commit().await?,
+            _ => self.intend(!writes).await?,
+        }
+        if run.log.is_cancelled() && request.undoes.is_none() {
+            self.record(
+                Kind::Attempt,
+                Some(&Outcome::Result(Failure::new("the run was cancelled before it was sent").into())),
+                false,
+            );
+            return Err(Halt::Stopped);
+        }
+        if writes {
+            run.doubt(request, offer);
+        }
+        let of_module = if let Backend::Declared(module) = backend { module.route_of(offer).timeout } else { None };
+        let timeout = call.policy.timeout.or(of_module).or(request.undoes.as_ref().map(|_| UNDO_TIMEOUT));
+        let host = CallHost::new(run, request, offer);
+        let result = host.invoke(backend, arguments, call.schema.as_ref(), timeout).await.and_then(|result| {
+            // A write that gives the wrong thing has still been made.
+            let made = |failure: Failure| if writes { failure.kind(Failure::UNKNOWN) } else { failure };
+            conform(offer, call.schema.as_deref(), run.workflow.limits(), result).map_err(made)
+        });
+        let result = result.unwrap_or_else(CallResult::from);
+        self.extra.files.append(&mut host.finish(result.success())?);
+        Ok(result)
+    }
+
+    /// Asks what became of a write with no outcome. `None` means that it is to be sent again.
+    async fn settle_unknown(&mut self, call: &Call) -> Result<Option<CallResult>, Halt> {
+        let (offer, line) = (&call.offer, self.request.site.place.line());
+        let question = format!(
+            "{offer} on line {line} was interrupted, so it may or may not have done its work. It was given {}. Send it again?",
+            describe_arguments(&call.input, &call.params)
+        );
+        self.run.doubt(self.request, offer);
+        let question =
+            Question::new(WaitKind::Unknown, format!("{} {}", self.begun.hash, self.begun.intents), question);
+        let answer = self.run.wait(self.request, question).await?;
+        Ok(match answer.decision {
+            Decision::Approve => None,
+            Decision::Done => {
+                let ty = Some(offer.output.clone()).filter(|ty| *ty != Type::Any).unwrap_or(Type::Text);
+                let output = answer.value.unwrap_or_else(|| if ty.is_text() { "".into() } else { Value::Null });
+                Some(CallResult::new(ty, output).with("by", answer.by).with("assumed", true))
+            }
+            _ => {
+                let message =
+                    format!("{offer} may or may not have done its work, and was not sent again ({})", answer.refusal());
+                Some(CallResult::from(Failure::new(message).kind(Failure::UNKNOWN)).with("by", answer.by))
+            }
+        })
+    }
+}
+
+/// A call's arguments in a few words, for a person.
+pub(super) fn describe_arguments(input: &Value, params: &Object) -> String {
+    let named = params.iter().map(|(name, value)| format!("{name}={}", excerpt(&value.to_json_text(), 200)));
+    let input = (!input.is_null() || params.is_empty()).then(|| excerpt(&input.to_json_text(), 500));
+    input.into_iter().chain(named).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,161 @@
+//! The one door that every effect goes through.
+
+use std::time::{Duration, Instant};
+
+use promptscript_core::{
+    CallResult, EcoString, Effect, Failure, ObjectKind, Outcome, Request, StoreOp, Type, Value, decode,
+};
+
+use super::past::{Begun, fingerprint};
+use super::run::{Halt, Run};
+use crate::journal::{Extra, Kind, Record};
+use crate::{lock, now, to_json};
+
+/// One effect on its way through.
+pub(super) struct Passage<'a> {
+    pub run: &'a Run<'a>,
+    pub request: &'a Request,
+    /// The request as the journal holds it, until its first record takes it.
+    unrecorded: Option<String>,
+    /// How far it has got, before a resume too.
+    pub begun: Begun,
+    /// What it has spent since its last record.
+    pub calls: u32,
+    pub extra: Extra,
+    since: Instant,
+}
+
+/// Carries out an effect, and records its outcome.
+pub(super) async fn perform(run: &Run<'_>, request: Request) -> Result<Outcome, Halt> {
+    run.may_begin(&request)?;
+    let (begun, extra) = Default::default();
+    let mut passage =
+        Passage { run, request: &request, unrecorded: None, begun, calls: 0, extra, since: Instant::now() };
+    let outcome = match (passage.recall(), &request.effect) {
+        (Some(reused), _) => reused,
+        (None, Effect::Call(call)) => Outcome::Result(passage.call(call).await?),
+        // Boxed, so that a plain call does not carry the state of all the others.
+        (None, _) => Box::pin(passage.other()).await?,
+    };
+    passage.record(Kind::Done, Some(&outcome), false);
+    Ok(outcome)
+}
+
+impl Passage<'_> {
+    /// Looks the effect up in the past, and gives the outcome that a rerun can take for it.
+    fn recall(&mut self) -> Option<Outcome> {
+        if !self.run.log.keeps() {
+            return None;
+        }
+        let mut past = lock(&self.run.past);
+        if let Some(begun) = past.begun.remove(&self.request.id) {
+            self.begun = begun;
+            return None;
+        }
+        let (json, hash) = fingerprint(&self.request.effect);
+        (self.unrecorded, self.begun.hash) = (Some(json), hash);
+        self.may_reuse().then(|| past.reuse(hash)).flatten().inspect(|_| self.extra.reused = true)
+    }
+
+    /// Whether a rerun may take an earlier outcome. A file is read afresh, since it may be the fix.
+    fn may_reuse(&self) -> bool {
+        self.request.undoes.is_none()
+            && match &self.request.effect {
+                Effect::Call(call) => self.run.workflow.child(&call.offer.module).is_none(),
+                Effect::Object { name, .. } => {
+                    !matches!(self.run.workflow.object(name).map(|o| &o.kind), Some(ObjectKind::File(_)))
+                }
+                other => !matches!(other, Effect::Deadline(_)),
+            }
+    }
+
+    pub fn record(&mut self, kind: Kind, outcome: Option<&Outcome>, sync: bool) {
+        if !self.run.log.keeps() {
+            return;
+        }
+        let request = self.unrecorded.take();
+        let record = Record {
+            kind,
+            effect: self.request.id.clone(),
+            hash: request.as_ref().map(|_| self.begun.hash),
+            request,
+            body: outcome.map(to_json),
+            calls: std::mem::take(&mut self.calls),
+            took: if outcome.is_some() { self.since.elapsed().as_millis() as i64 } else { 0 },
+            ..Record::default()
+        };
+        let extra = Extra { undoes: self.request.undoes.clone(), ..std::mem::take(&mut self.extra) };
+        self.run.record(record, Some(&self.request.site), extra, sync);
+        self.since = Instant::now();
+    }
+
+    /// Puts on the disk that something is about to be changed.
+    pub async fn intend(&mut self, repeatable: bool) -> Result<(), Halt> {
+        self.extra.repeatable = repeatable;
+        self.begun.intents += 1;
+        self.record(Kind::Intent, None, true);
+        self.run.commit().await
+    }
+
+    async fn other(&mut self) -> Result<Outcome, Halt> {
+        let (run, request) = (self.run, self.request);
+        match &request.effect {
+            Effect::Now => Ok(Outcome::Time(now())),
+            Effect::Emit { .. } => Ok(Outcome::Done),
+            Effect::Sleep(duration) | Effect::Deadline(duration) => self.sleep(*duration).await,
+            Effect::Object { name, op } => {
+                if !matches!(op, StoreOp::Read | StoreOp::Last(_)) {
+                    self.intend(true).await?;
+                }
+                let mut result = self.object(name, op).unwrap_or_else(CallResult::from);
+                run.runtime.secrets.result(&mut result);
+                Ok(Outcome::Result(result))
+            }
+            effect => {
+                run.commit().await?;
+                run.consult(request, effect, &mut self.extra, false).await
+            }
+        }
+    }
+
+    /// Sleeps for what is left of a duration.
+    async fn sleep(&mut self, duration: Duration) -> Result<Outcome, Halt> {
+        let slept = match self.begun.intents {
+            0 => Duration::ZERO,
+            _ => Duration::from_millis((now() - self.run.entry.started - self.begun.at).max(0) as u64),
+        };
+        // One that is already over ends without a turn of the executor, ahead of what it guards.
+        if let Some(left) = duration.checked_sub(slept).filter(|left| !left.is_zero()) {
+            if self.begun.intents == 0 {
+                self.extra.repeatable = true;
+                self.record(Kind::Intent, None, false);
+            }
+            tokio::time::sleep(left).await;
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn object(&self, name: &EcoString, op: &StoreOp) -> Result<CallResult, Failure> {
+        let run = self.run;
+        let kind = &run.workflow.object(name).ok_or_else(|| format!("there is no object `{name}`"))?.kind;
+        let scope = match (kind, op) {
+            (ObjectKind::File(path), StoreOp::Read | StoreOp::Last(_)) => {
+                let file = run.gate.object(path)?;
+                let is_plain = |text: &String| !text.contains('\0') && !text.starts_with("%PDF");
+                let text = decode(&run.gate.read(&file)?).ok().filter(is_plain);
+                return Ok(
+                    CallResult::of(text.map_or_else(|| Value::File(file.clone()), Value::from)).with("file", file)
+                );
+            }
+            (ObjectKind::File(path), _) => {
+                return Err(format!("`{name}` is the file {path}, which cannot be changed").into());
+            }
+            (ObjectKind::Log, _) => format!("log {}", run.session()),
+            (ObjectKind::Value, _) => "value".to_owned(),
+        };
+        let (value, count) = run.runtime.store()?.apply(&scope, name, op, &run.key(&self.request.id))?;
+        let is_empty_log = *kind == ObjectKind::Log && value.is_null();
+        Ok(if is_empty_log { CallResult::new(Type::List, Vec::new()) } else { CallResult::of(value) }
+            .with("count", count))
+    }
+}

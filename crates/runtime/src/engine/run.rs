@@ -1,0 +1,129 @@
+//! What all the effects of one run share.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
+use std::time::Instant;
+
+use indexmap::IndexMap;
+use promptscript_core::{EcoString, EffectId, Failure, Fault, Offer, Request, Site};
+
+use super::past::Past;
+use crate::budget::Budget;
+use crate::child::Spawner;
+use crate::files::Gate;
+use crate::journal::{Entry, Extra, Header, Log, Record};
+use crate::report::{Observer, UnknownWrite};
+use crate::wait::Wait;
+use crate::{Runtime, Workflow, lock, now, to_json};
+
+/// Why an effect has no outcome.
+#[derive(Clone, Debug)]
+pub(super) enum Halt {
+    /// The budget refused it, which ends the run.
+    Limit(Fault),
+    /// The journal cannot be written, so nothing more may be done.
+    Storage(Fault),
+    /// The run is already ending.
+    Stopped,
+}
+
+pub(super) struct Run<'a> {
+    pub runtime: &'a Runtime,
+    pub workflow: &'a Workflow,
+    pub header: &'a Header,
+    pub entry: &'a Entry,
+    pub log: &'a Log,
+    pub observer: &'a dyn Observer,
+    pub gate: Gate<'a>,
+    pub budget: Budget<'a>,
+    pub past: Mutex<Past>,
+    /// The questions that each effect waits on.
+    pub waits: Mutex<IndexMap<EffectId, Vec<Wait>>>,
+    /// The writes that were begun and are not known to have ended.
+    pub unknown: Mutex<IndexMap<EffectId, UnknownWrite>>,
+    /// How many writes are in flight.
+    pub sending: AtomicUsize,
+    /// Whether only an `undo` may still begin.
+    pub stopping: AtomicBool,
+    /// Whether several effects are outstanding, which could share a commit.
+    pub branching: AtomicBool,
+    pub spawner: OnceLock<Spawner>,
+    /// When this process took the run.
+    pub taken: Instant,
+    /// The active time before that, less the time spent waiting for people since, in milliseconds.
+    pub active_before: AtomicI64,
+}
+
+impl Run<'_> {
+    /// The run's active time in milliseconds.
+    pub fn active(&self) -> i64 {
+        self.active_before.load(Ordering::Relaxed) + self.taken.elapsed().as_millis() as i64
+    }
+
+    /// A name that depends only on the run and `what`.
+    pub fn name(&self, what: &str, length: usize) -> EcoString {
+        let hash =
+            blake3::Hasher::new().update(self.entry.id.as_bytes()).update(b"\n").update(what.as_bytes()).finalize();
+        crate::spell(&hash.as_bytes()[..length])
+    }
+
+    /// An effect's key, which is the same across retries and resumes.
+    pub fn key(&self, effect: &str) -> EcoString {
+        self.name(effect, 26)
+    }
+
+    /// The chat that started the run.
+    pub fn chat(&self) -> Option<&str> {
+        self.header.inputs.event.as_ref()?.chat.as_deref()
+    }
+
+    /// Whose logs and memory the run uses.
+    pub fn session(&self) -> &str {
+        self.header.session.as_deref().or(self.chat()).unwrap_or_default()
+    }
+
+    pub fn spawner(&self) -> Result<&Spawner, Failure> {
+        let spawner = match self.spawner.get() {
+            Some(spawner) => return Ok(spawner),
+            None => self.runtime.spawner()?,
+        };
+        Ok(self.spawner.get_or_init(|| spawner))
+    }
+
+    /// Lists a write as unknown, until an outcome says what became of it.
+    pub fn doubt(&self, request: &Request, offer: &Offer) {
+        lock(&self.unknown)
+            .insert(request.id.clone(), UnknownWrite { module: offer.name(), line: request.site.place.line() });
+    }
+
+    /// Refuses to begin anything once the run is ending.
+    pub fn may_begin(&self, request: &Request) -> Result<(), Halt> {
+        let ending = self.stopping.load(Ordering::Acquire) || self.log.is_cancelled();
+        if ending && request.undoes.is_none() { Err(Halt::Stopped) } else { Ok(()) }
+    }
+
+    /// Commits every record so far. Nothing is dispatched or shown before what led to it is committed.
+    pub async fn commit(&self) -> Result<(), Halt> {
+        if self.log.is_committed() {
+            return Ok(());
+        }
+        self.log.commit(self.branching.load(Ordering::Relaxed)).await.map_err(Halt::Storage)
+    }
+
+    /// Adds a record, stamped with the time and with where it comes from.
+    pub fn record(&self, mut record: Record, site: Option<&Site>, mut extra: Extra, sync: bool) {
+        if !self.log.keeps() {
+            return;
+        }
+        if let Some(Site { place, node }) = site {
+            record.line = place.line();
+            extra.node.clone_from(node);
+            // A stored tree's places are in its text view, whose name may lack the `.json`.
+            extra.file =
+                Some(place.source.name()).filter(|name| !self.entry.workflow.starts_with(name)).map(Into::into);
+        }
+        record.extra = (extra != Extra::default()).then(|| to_json(&extra));
+        (record.at, record.active) = (now() - self.entry.started, self.active());
+        self.log.append(record, sync);
+    }
+}

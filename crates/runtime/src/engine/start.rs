@@ -1,0 +1,158 @@
+//! Beginning a run: the checks that need its inputs, and its first record.
+
+use promptscript_core::{Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS, Setup, Value};
+
+use super::past::{Past, Replay};
+use super::{Owned, Refusal};
+use crate::adapters::bind_params;
+use crate::files::{self, Gate};
+use crate::journal::{Entry, Header, NewRun, Record};
+use crate::report::{End, Observer, RunEvent};
+use crate::{Runtime, Workflow, now, random_name, to_json};
+
+/// How many characters a run's id has.
+const ID_LENGTH: usize = 10;
+
+/// What a run starts with.
+#[derive(Clone, Debug, Default)]
+pub struct Start {
+    pub inputs: Inputs,
+    /// Whose memory and logs it uses.
+    pub session: Option<EcoString>,
+    /// A second start with the same id joins the first run, and starts none.
+    pub request_id: Option<String>,
+    /// Whether the prompt comes from someone other than the operator, so that an address in it is not trusted.
+    pub from_outside: bool,
+}
+
+impl Start {
+    pub fn prompt(prompt: &str) -> Self {
+        Self { inputs: Inputs { prompt: prompt.into(), ..Inputs::default() }, ..Self::default() }
+    }
+}
+
+impl Runtime {
+    /// Runs a workflow until it ends or waits for a person. The observer's last event is the same end.
+    ///
+    /// Dropping the future is like a crash: children are ended, and the run can be resumed.
+    pub async fn run(&self, workflow: &Workflow, start: Start, observer: &dyn Observer) -> End {
+        // Setting up takes more room than running, and a run that waits should not keep it.
+        match Box::pin(self.begin(workflow, start, observer)).await {
+            Ok(Ok(owned)) => {
+                self.drive(owned, observer).await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
+            }
+            Ok(Err(first)) => Box::pin(self.join(first, observer)).await,
+            Err(refusal) => refusal.end(observer),
+        }
+    }
+
+    async fn begin(
+        &self,
+        workflow: &Workflow,
+        start: Start,
+        observer: &dyn Observer,
+    ) -> Result<Result<Box<Owned>, Entry>, Refusal> {
+        let Start { mut inputs, session, request_id, from_outside } = start;
+        self.secrets.text(&mut inputs.prompt);
+        let values =
+            [Some(&mut inputs.conversation), inputs.data.as_mut(), inputs.event.as_mut().map(|event| &mut event.data)];
+        values.into_iter().flatten().for_each(|value| self.secrets.value(value));
+        self.preflight(workflow, &mut inputs, observer).await?;
+        let header = self.header(workflow, inputs, now(), session, !from_outside);
+        Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
+    }
+
+    /// Checks the inputs and the models. Warnings go to the observer.
+    pub(super) async fn preflight(
+        &self,
+        workflow: &Workflow,
+        inputs: &mut Inputs,
+        observer: &dyn Observer,
+    ) -> Result<(), Refusal> {
+        let mut found = workflow.diagnostics().to_vec();
+        if let Some(program) = &workflow.own().program {
+            match self.bind_header(workflow, inputs) {
+                Ok(params) => inputs.params = params,
+                Err(fault) => found.push(fault.into()),
+            }
+            found.extend(program.preflight(inputs));
+            found.extend(self.missing_files(workflow, inputs));
+        }
+        if found.iter().any(Diagnostic::is_error) {
+            return Err(Refusal(found));
+        }
+        found.into_iter().for_each(|warning| observer.event(RunEvent::Diagnostic(warning)));
+        Ok(self.prepare_models(workflow, &self.asker(observer)).await?)
+    }
+
+    /// A saved workflow's parameters. Text is read as JSON where the parameter is not text.
+    fn bind_header(&self, workflow: &Workflow, inputs: &Inputs) -> Result<Object, Fault> {
+        let Some(header) = &workflow.summary().header else {
+            let Some((name, _)) = inputs.params.iter().next() else { return Ok(Object::new()) };
+            return Err(Fault::new("unknown-parameter", format!("this workflow has no parameter `{name}`"))
+                .hint("only one with a `workflow` header has parameters"));
+        };
+        let typed = |(name, value): (&EcoString, &Value)| {
+            let is_spelt = header.find_param(name).is_ok_and(|param| !param.ty.is_text() && !param.ty.is_file());
+            let read = value.as_str().filter(|_| is_spelt).and_then(|text| Value::parse_json(text).ok());
+            (name.clone(), read.unwrap_or_else(|| value.clone()))
+        };
+        let gate = Gate::new(&self.project, "", &inputs.files);
+        bind_params(header, &inputs.params.iter().map(typed).collect(), None, &|value| gate.resolve(value))
+    }
+
+    pub(super) fn header(
+        &self,
+        workflow: &Workflow,
+        inputs: Inputs,
+        started: i64,
+        session: Option<EcoString>,
+        own_request: bool,
+    ) -> Header {
+        let windows = self.models.roles().map(|(name, role)| (name.clone(), role.model.window())).collect();
+        let setup = Setup { limits: workflow.limits().clone(), started, timezone: self.project.zone(), windows };
+        let hashed = inputs.files.iter().filter(|_| self.keeps_journal);
+        let digests =
+            hashed.filter_map(|file| Some((file.path.clone(), files::digest(&self.project, file)?))).collect();
+        Header {
+            semantics: SEMANTICS,
+            setup,
+            inputs,
+            digests,
+            session,
+            revision: workflow.summary().revision.clone(),
+            own_request,
+        }
+    }
+
+    /// Writes a new run into the journal, unless another stands in its way.
+    pub(super) fn enter(
+        &self,
+        workflow: &Workflow,
+        header: Header,
+        request: Option<&str>,
+        family: Option<(i64, i64)>,
+        past: Past,
+    ) -> Result<Result<Box<Owned>, Entry>, Fault> {
+        let journal = self.journal()?;
+        journal.prune(self.project.retention)?;
+        let owner = if self.keeps_journal { self.owner()?.token.clone() } else { EcoString::new() };
+        let first = || Record {
+            request: Some(workflow.stored_pins().into()),
+            body: Some(to_json(&header)),
+            ..Record::default()
+        };
+        let (id, first) = (random_name(ID_LENGTH), self.keeps_journal.then(first));
+        let begun = journal.begin(NewRun {
+            id: &id,
+            workflow: workflow.source().name(),
+            owner: &owner,
+            request,
+            family,
+            first,
+        })?;
+        Ok(begun.map(|(log, entry)| {
+            Box::new(Owned { workflow: workflow.clone(), header, entry, log, past, replay: Replay::default() })
+        }))
+    }
+}

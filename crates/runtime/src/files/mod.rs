@@ -1,0 +1,166 @@
+//! The one gate that every path goes through.
+//!
+//! A run may touch the files that it was given, the files that it made, and the workspace. All but
+//! the first are opened relative to a handle on their folder, so no link or `..` leads out.
+
+mod handle;
+mod outputs;
+mod workspace;
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::io::Read;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use cap_std::fs::{Dir, OpenOptionsExt};
+use promptscript_core::{EcoString, Failure, File, Limits, Value, units};
+
+pub use self::handle::supply;
+pub(crate) use self::handle::{describe, digest};
+pub use self::workspace::write_whole;
+use crate::lock;
+use crate::project::{Project, STATE_FOLDER, unreadable};
+
+/// What one run may touch.
+pub(crate) struct Gate<'a> {
+    project: &'a Project,
+    run: &'a str,
+    supplied: &'a [Arc<File>],
+    /// The supplied files by path and, where it is not shared, by name.
+    index: OnceLock<HashMap<EcoString, Option<Arc<File>>>>,
+    /// The paths of the files that the run has made, in lower case.
+    made: Mutex<HashSet<EcoString>>,
+}
+
+impl<'a> Gate<'a> {
+    pub fn new(project: &'a Project, run: &'a str, supplied: &'a [Arc<File>]) -> Self {
+        Self { project, run, supplied, index: OnceLock::new(), made: Mutex::default() }
+    }
+
+    /// The run's output folder, from the project folder.
+    pub fn output_folder(&self) -> String {
+        format!("{STATE_FOLDER}/outputs/{}", self.run)
+    }
+
+    /// Notes a file that the run made before it was resumed.
+    pub fn adopt(&self, path: &EcoString) {
+        lock(&self.made).insert(path.to_lowercase());
+    }
+
+    fn supplied(&self, path: &str) -> Option<Option<&Arc<File>>> {
+        let index = self.index.get_or_init(|| {
+            let mut index = HashMap::new();
+            for file in self.supplied {
+                index.entry(file.name().into()).and_modify(|shared| *shared = None).or_insert(Some(file.clone()));
+            }
+            index.extend(self.supplied.iter().map(|file| (file.path.clone(), Some(file.clone()))));
+            index
+        });
+        index.get(path).map(Option::as_ref)
+    }
+
+    /// A path without `.` or `..`, from the project folder if it lies inside.
+    fn tidy(&self, path: &str) -> PathBuf {
+        let mut tidy = PathBuf::new();
+        for part in self.project.root().join(path).components() {
+            match part {
+                Component::ParentDir => drop(tidy.pop()),
+                Component::CurDir => {}
+                part => tidy.push(part),
+            }
+        }
+        tidy.strip_prefix(self.project.root()).map_or_else(|_| tidy.clone(), Path::to_owned)
+    }
+
+    /// The file that a path names, if the run may read it.
+    pub fn find(&self, path: &str) -> Result<Arc<File>, Failure> {
+        let tidy = self.tidy(path);
+        let name = tidy.to_string_lossy();
+        match self.supplied(&name) {
+            Some(Some(file)) => return Ok(file.clone()),
+            Some(None) => return Err(format!("several supplied files are named {name}: give its path").into()),
+            None => {}
+        }
+        let opened = match tidy.strip_prefix(self.output_folder()) {
+            Ok(inside) => open_in(&self.project.root().join(self.output_folder()), inside, &name)?,
+            Err(_) => self.locate(&tidy)?.open()?,
+        };
+        Ok(describe(&name, &opened)?)
+    }
+
+    /// The file that a value stands for: a handle, a path, or an object with a `path` or a `name`.
+    pub fn resolve(&self, value: &Value) -> Option<Result<Arc<File>, Failure>> {
+        match value {
+            Value::File(file) => Some(self.open(file).map(|_| file.clone())),
+            Value::Text(path) => Some(self.find(path)),
+            Value::Object(object) => Some(self.find(object.get("path").or(object.get("name"))?.as_str()?)),
+            _ => None,
+        }
+    }
+
+    /// A file anywhere in the project, for an object that the project file names.
+    pub fn object(&self, path: &str) -> Result<Arc<File>, Failure> {
+        let tidy = self.tidy(path);
+        let name = tidy.to_string_lossy();
+        Ok(describe(&name, &self.open_trusted(&tidy, &name)?)?)
+    }
+
+    /// Opens a handle, under the rules of the place where it is.
+    pub fn open(&self, file: &File) -> Result<fs::File, Failure> {
+        let path = Path::new(file.path.as_str());
+        if self.supplied(&file.path).flatten().is_some_and(|given| given.path == file.path) {
+            return Ok(handle::open_regular(&self.project.root().join(path), &file.path)?);
+        }
+        match self.locate(path) {
+            Ok(spot) => spot.open(),
+            Err(_) => self.open_trusted(path, &file.path),
+        }
+    }
+
+    fn open_trusted(&self, path: &Path, name: &str) -> Result<fs::File, Failure> {
+        if path.is_absolute() {
+            return Err(format!("{name} is outside the project folder").into());
+        }
+        open_in(self.project.root(), path, name)
+    }
+
+    pub fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {
+        read_whole(self.open(file)?, &file.path, self.project.limits.memory)
+    }
+}
+
+fn read_whole(file: fs::File, name: &str, most: usize) -> Result<Vec<u8>, Failure> {
+    let size = file.metadata().map_err(|error| unreadable(name, &error))?.len();
+    if size > most as u64 {
+        let needed = format!("{} for {name}", units::show_size(size));
+        return Err(Limits::exceeded("memory", needed, units::show_size(most as u64)).into());
+    }
+    let mut bytes = Vec::with_capacity(size as usize);
+    file.take(most as u64).read_to_end(&mut bytes).map_err(|error| unreadable(name, &error))?;
+    Ok(bytes)
+}
+
+fn open_folder(folder: &Path) -> std::io::Result<Dir> {
+    Dir::open_ambient_dir(folder, cap_std::ambient_authority())
+}
+
+/// Opens a regular file that must not lie outside `folder`.
+pub(crate) fn open_in(folder: &Path, inside: &Path, name: &str) -> Result<fs::File, Failure> {
+    open_at(&open_folder(folder).map_err(|error| unreadable(name, &error))?, inside, name)
+}
+
+fn open_at(folder: &Dir, inside: &Path, name: &str) -> Result<fs::File, Failure> {
+    // Opening a pipe would otherwise wait for a writer.
+    let mut options = cap_std::fs::OpenOptions::new();
+    options.read(true).custom_flags(nix::libc::O_NONBLOCK);
+    let file = folder.open_with(inside, &options).map_err(|error| unreadable(name, &error))?;
+    Ok(handle::regular(file.into_std(), name)?)
+}
+
+/// `name`, then `name (2)` and so on, with the number before the extension.
+fn numbered(name: &str) -> impl Iterator<Item = String> {
+    let dot = name.rfind('.').filter(|&dot| dot > 0).unwrap_or(name.len());
+    let (stem, extension) = name.split_at(dot);
+    std::iter::once(name.to_owned()).chain((2..).map(move |n: u32| format!("{stem} ({n}){extension}")))
+}

@@ -1,0 +1,87 @@
+//! The Task Manager: listing runs and tasks, and answering questions.
+
+use promptscript_core::{EcoString, Fault};
+use serde::Serialize;
+
+use crate::journal::{self, Entry};
+use crate::report::RunStatus;
+use crate::tasks::{self, Task, TaskState};
+use crate::wait::{Answer, Wait};
+use crate::{Runtime, owner};
+
+/// A run, as a list shows it.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunInfo {
+    pub run: EcoString,
+    pub workflow: String,
+    pub status: RunStatus,
+    pub started: jiff::Timestamp,
+    pub ended: Option<jiff::Timestamp>,
+    pub waiting: Vec<Wait>,
+}
+
+impl Runtime {
+    /// Looking must not leave a state folder in a project that has never run anything.
+    fn has_runs(&self) -> bool {
+        !self.keeps_journal || journal::FORMAT.exists(&self.project)
+    }
+
+    pub(crate) fn entry(&self, run: &str) -> Result<Entry, Fault> {
+        let found = if self.has_runs() { self.journal()?.find(run)? } else { None };
+        found.ok_or_else(|| {
+            Fault::new("unknown-run", format!("this project has no run `{run}`"))
+                .hint("`promptscript runs` lists those that it has")
+        })
+    }
+
+    /// Whether a live process is running it.
+    fn is_owned(&self, entry: &Entry) -> bool {
+        entry.owner.as_ref().is_some_and(|token| !self.keeps_journal || owner::is_alive(&self.project, token))
+    }
+
+    pub(crate) fn info(&self, entry: &Entry) -> Result<RunInfo, Fault> {
+        let time = |at: i64| jiff::Timestamp::from_millisecond(at).unwrap_or_default();
+        let waiting = if entry.ended.is_none() { self.journal()?.questions(entry.n)? } else { Vec::new() };
+        let status = match entry.status {
+            RunStatus::Running if !self.is_owned(entry) => RunStatus::Interrupted,
+            RunStatus::Running if !waiting.is_empty() => RunStatus::Waiting,
+            status => status,
+        };
+        let (run, workflow) = (entry.id.clone(), entry.workflow.clone());
+        Ok(RunInfo { run, workflow, status, started: time(entry.started), ended: entry.ended.map(time), waiting })
+    }
+
+    /// The newest runs, and any older one that has not ended: newest first.
+    pub fn runs(&self, most: u32) -> Result<Vec<RunInfo>, Fault> {
+        let entries = if self.has_runs() { self.journal()?.newest_and_open(most)? } else { Vec::new() };
+        entries.iter().map(|entry| self.info(entry)).collect()
+    }
+
+    /// The `ai` calls that are under way, or were when their process died.
+    pub fn tasks(&self) -> Vec<Task> {
+        let lives = |task: &Task| self.entry(&task.run).is_ok_and(|entry| self.is_owned(&entry));
+        let checked = |task: Task| if lives(&task) { task } else { Task { state: TaskState::Interrupted, ..task } };
+        tasks::list(&self.project).into_iter().map(checked).collect()
+    }
+
+    /// Asks a run to end as cancelled, and does not wait for that. See also [`Self::cancel`].
+    pub fn request_cancel(&self, run: &str) -> Result<(), Fault> {
+        self.journal()?.cancel(self.entry(run)?.n)
+    }
+
+    /// Whether a question still waits for its answer.
+    pub fn is_open(&self, wait: &Wait) -> bool {
+        let open = self.entry(&wait.run).and_then(|entry| self.journal()?.questions(entry.n));
+        open.is_ok_and(|open| open.iter().any(|other| other.id == wait.id))
+    }
+
+    /// Answers a question, once. Says whether a live process has its run, and so will carry it on;
+    /// if not, [`Self::resume`] does.
+    pub fn answer(&self, question: &str, answer: Answer) -> Result<(Wait, bool), Fault> {
+        if !self.has_runs() {
+            return Err(Wait::unknown(question));
+        }
+        let (wait, entry) = self.journal()?.answer(question, |wait| wait.accept(answer))?;
+        Ok((wait, self.is_owned(&entry)))
+    }
+}

@@ -1,0 +1,119 @@
+//! The modules that a project can call, and what stands behind each.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use promptscript_core::{EcoString, EffectKind, Fault, Manifest, Module, Offer, Param, Type};
+use tokio::sync::OnceCell;
+
+use crate::Runtime;
+use crate::project::{Endpoint, ProjectModule, Route};
+
+/// What carries out a module's calls.
+#[derive(Clone)]
+pub(crate) enum Backend {
+    /// Code in this process.
+    Native(Arc<dyn Module>),
+    /// A command or a URL.
+    Declared(Arc<ProjectModule>),
+    Person,
+    /// A workflow, by the name of its source.
+    Workflow(EcoString),
+}
+
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub manifest: Arc<Manifest>,
+    pub backend: Backend,
+}
+
+enum Entry {
+    Ready(Bound),
+    /// An MCP server, which is started only for a workflow that names it.
+    Server(Box<ProjectModule>, OnceCell<Bound>),
+}
+
+/// Every module but the saved workflows, which are found anew for each check.
+#[derive(Default)]
+pub(crate) struct Registry(IndexMap<EcoString, Entry>);
+
+impl ProjectModule {
+    pub(crate) fn route_of(&self, offer: &Offer) -> &Route {
+        self.routes
+            .iter()
+            .find(|(name, _)| offer.function.as_ref() == Some(name))
+            .map_or(&self.route, |(_, route)| route)
+    }
+}
+
+impl Registry {
+    /// Adds a module in place of any other of its name.
+    pub fn add_native(&mut self, module: Arc<dyn Module>) {
+        self.add(Bound { manifest: module.manifest(), backend: Backend::Native(module) });
+    }
+
+    fn add(&mut self, bound: Bound) {
+        self.0.insert(bound.manifest.name.clone(), Entry::Ready(bound));
+    }
+
+    pub fn add_declared(&mut self, mut module: ProjectModule) {
+        let unset = |route: &Route| {
+            route.key_env.clone().filter(|name| std::env::var_os(name).is_none_or(|key| key.is_empty()))
+        };
+        let offers = module.manifest.offers.iter().map(|offer| {
+            let unready = unset(module.route_of(offer)).map(|name| format!("set the environment variable {name}"));
+            Arc::new(Offer { unready, ..Offer::clone(offer) })
+        });
+        module.manifest.offers = offers.collect();
+        let manifest = Arc::new(module.manifest.clone());
+        match &module.route.endpoint {
+            Endpoint::Mcp(_) => {
+                drop(self.0.insert(manifest.name.clone(), Entry::Server(Box::new(module), OnceCell::new())))
+            }
+            Endpoint::File(path) => self.add(Bound { manifest, backend: Backend::Workflow(path.clone()) }),
+            _ => self.add(Bound { manifest, backend: Backend::Declared(Arc::new(module)) }),
+        }
+    }
+
+    pub fn add_people(&mut self) {
+        let approve = Offer::new("approve", [Type::Text], Type::Text)
+            .describe("Wait for a person to approve a text, which they may edit. A denial is a failed result")
+            .examples(["Ask me before sending it"]);
+        let ask = Offer::new("ask", [Type::Text], Type::Text)
+            .describe("Ask a person a question and wait for the answer")
+            .param(Param::new("choices", Type::List, "The only answers allowed"));
+        for offer in [approve, ask] {
+            self.add(Bound {
+                manifest: Arc::new(Manifest::new([offer.effect(EffectKind::Read)])),
+                backend: Backend::Person,
+            });
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &EcoString> {
+        self.0.keys()
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// A module, unless it is unknown or is a server that has not been started.
+    pub fn ready(&self, name: &str) -> Option<&Bound> {
+        match self.0.get(name)? {
+            Entry::Ready(bound) => Some(bound),
+            Entry::Server(_, started) => started.get(),
+        }
+    }
+
+    /// Makes a module ready, if it is a server.
+    pub async fn start(&self, name: &str, runtime: &Runtime) -> Result<(), Fault> {
+        let Some(Entry::Server(module, started)) = self.0.get(name) else { return Ok(()) };
+        let Endpoint::Mcp(server) = &module.route.endpoint else { return Ok(()) };
+        let connect = || async {
+            let module = crate::mcp::connect(module, server, runtime.spawner()?).await?;
+            Ok(Bound { manifest: module.manifest(), backend: Backend::Native(module) })
+        };
+        started.get_or_try_init(connect).await.map(drop).map_err(|fault| runtime.secrets.fault(fault))
+    }
+}

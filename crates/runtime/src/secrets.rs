@@ -1,0 +1,121 @@
+//! Keeping secrets out of outcomes, traces and prompts.
+
+use promptscript_core::{CallResult, EcoString, Fault, Message, Object, Part, Prompt, Value};
+
+const MARK: &str = "[redacted]";
+/// A shorter value would match ordinary text.
+const SHORTEST: usize = 6;
+/// Words in the name of a variable that mark its value as a secret.
+const TELLING: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH", "DSN", "WEBHOOK"];
+
+/// The values to hide, longest first.
+#[derive(Debug, Default)]
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Hides a variable's value, also as it reads in a URL or in JSON.
+    pub fn add(&mut self, variable: &str) {
+        let Ok(value) = std::env::var(variable) else { return };
+        let (value, quoted) = (value.trim(), Value::from(value.trim()).to_json_text());
+        if value.len() >= SHORTEST {
+            let encoded = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+            self.0.extend([value.to_owned(), encoded, quoted[1..quoted.len() - 1].to_owned()]);
+            self.0.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
+            self.0.dedup();
+        }
+    }
+
+    /// Hides a variable that a module is given, unless it is plainly a setting such as a region or a path.
+    pub fn add_unless_plain(&mut self, variable: &str) {
+        let value = std::env::var(variable).unwrap_or_default();
+        let name = variable.to_uppercase();
+        let is_path = value.starts_with(['/', '.', '~']) && std::env::split_paths(&value).any(|path| path.exists());
+        let random = value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit()) && !value.contains(' ');
+        let is_secret = match url::Url::parse(&value) {
+            Ok(url) if url.has_host() => url.password().is_some() || url.query().is_some() || url.path().len() > 16,
+            _ => random,
+        };
+        if !is_path && (is_secret || TELLING.iter().any(|word| name.contains(word))) {
+            self.add(variable);
+        }
+    }
+
+    fn shows(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
+    pub fn text(&self, text: &mut EcoString) {
+        if self.shows(text) {
+            *text = self.0.iter().fold(text.clone(), |text, secret| text.replace(secret, MARK));
+        }
+    }
+
+    fn is_in(&self, value: &Value) -> bool {
+        match value {
+            Value::Text(text) => self.shows(text),
+            Value::List(items) => items.iter().any(|item| self.is_in(item)),
+            Value::Object(object) => object.iter().any(|(key, item)| self.shows(key) || self.is_in(item)),
+            _ => false,
+        }
+    }
+
+    pub fn value(&self, value: &mut Value) {
+        if self.0.is_empty() || !self.is_in(value) {
+            return;
+        }
+        match value {
+            Value::Text(text) => self.text(text),
+            Value::List(items) => *items = items.iter().map(|item| self.cleaned(item)).collect(),
+            Value::Object(object) => *object = self.object(object),
+            _ => {}
+        }
+    }
+
+    fn cleaned(&self, value: &Value) -> Value {
+        let mut value = value.clone();
+        self.value(&mut value);
+        value
+    }
+
+    fn object(&self, object: &Object) -> Object {
+        let entry = |(key, item): (&EcoString, &Value)| {
+            let mut key = key.clone();
+            self.text(&mut key);
+            (key, self.cleaned(item))
+        };
+        object.iter().map(entry).collect()
+    }
+
+    pub fn result(&self, result: &mut CallResult) {
+        if !self.0.is_empty() {
+            self.value(&mut result.output);
+            self.text(&mut result.error);
+            result.metadata = self.object(&result.metadata);
+        }
+    }
+
+    pub fn message(&self, message: &str) -> String {
+        let mut message = message.into();
+        self.text(&mut message);
+        message.into()
+    }
+
+    pub fn fault(&self, fault: Fault) -> Fault {
+        Fault { message: self.message(&fault.message), ..fault }
+    }
+
+    pub fn prompt(&self, prompt: &mut Prompt) {
+        self.text(&mut prompt.system);
+        for message in &mut prompt.messages {
+            match message {
+                Message::User(parts) => parts.iter_mut().for_each(|part| {
+                    if let Part::Text(text) = part {
+                        self.text(text);
+                    }
+                }),
+                Message::Tool { content, .. } => self.text(content),
+                Message::Assistant(_) => {}
+            }
+        }
+    }
+}
