@@ -142,3 +142,29 @@ fn rebase(schema: &mut Json, base: &str) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use promptscript_core::Reply;
+
+    use super::*;
+
+    fn show(question: &Question) -> String {
+        question.turns.iter().map(|turn| format!("[{}]\n{}\n", turn.role.name(), turn.text)).collect()
+    }
+
+    #[test]
+    fn each_kind_of_question_reads_well() {
+        let schema = json!({ "type": "object", "properties": { "city": { "type": "string" } } });
+        let mut prompt = Prompt::new("main", "Be brief.", "Is it cold in Oslo?");
+        let under_schema = show(&Question::answer(&prompt.clone().schema(schema.clone())));
+
+        let tool = Tool { name: "weather".into(), description: "Today's weather.".into(), schema: schema.into() };
+        let call = chosen_call(&prompt, r#"{"tool": "weather", "arguments": {"city": "Oslo"}}"#).unwrap();
+        let result = Message::Tool { call: call.id.clone(), name: call.name.clone(), content: "Snow {tool}".into() };
+        prompt.tools.push(tool);
+        prompt.messages.extend([Message::Assistant(Reply { calls: vec![call], ..Reply::default() }), result]);
+        let all = [under_schema, show(&Question::tool(&prompt)), show(&Question::answer(&prompt))];
+        insta::assert_snapshot!(all.join("\n"));
+    }
+}

@@ -2,7 +2,7 @@
 //!
 //! It holds named entries, then a JSON index, then the index's length and checksum.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::marker::PhantomData;
@@ -26,7 +26,7 @@ const ALIGNMENT: usize = 64;
 struct Index {
     /// What the file was made from, and how.
     stamp: String,
-    entries: HashMap<String, Range<usize>>,
+    entries: BTreeMap<String, Range<usize>>,
     checksums: Vec<(Range<usize>, u64)>,
 }
 
