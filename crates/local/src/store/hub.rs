@@ -100,6 +100,7 @@ impl Store {
             | HFError::EntryNotFound { .. }
             | HFError::AuthRequired { .. }
             | HFError::Forbidden { .. } => Error::Refused,
+            HFError::Http { context } if matches!(context.status.as_u16(), 401 | 403 | 404) => Error::Refused,
             HFError::Io(cause) => Error::Write { path: self.downloads.clone(), cause },
             error => {
                 let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
