@@ -52,6 +52,11 @@ impl List {
         self.0.below + 1
     }
 
+    /// Where its content lies, which is the same for two lists exactly when they share it.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     pub fn push(&mut self, item: Value) {
         let list = Arc::make_mut(&mut self.0);
         list.size = list.size.saturating_add(item.size());
@@ -112,6 +117,11 @@ impl Object {
 
     pub fn depth(&self) -> usize {
         self.0.below + 1
+    }
+
+    /// Where its content lies, which is the same for two objects exactly when they share it.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     pub fn len(&self) -> usize {

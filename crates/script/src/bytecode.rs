@@ -1,0 +1,339 @@
+//! Compiled programs: register code, and the tables that its instructions point into.
+//!
+//! A frame's registers are `$lastoutput`, `$error`, the function's variables, then temporaries. An instruction
+//! empties each temporary that it reads, so that no forgotten copy makes the next change to a list copy it.
+
+use std::sync::Arc;
+
+use ecow::EcoString;
+use promptscript_core::{Json, Offer, Place, Site, Source, Value};
+
+use crate::library::Builtin;
+use crate::syntax::Span;
+use crate::syntax::ast::Operator;
+
+pub type Reg = u32;
+
+/// The position of an instruction in its function.
+pub type Label = u32;
+
+pub const LAST_OUTPUT: Reg = 0;
+pub const ERROR: Reg = 1;
+
+/// The register of a function's first parameter.
+pub const FIRST_VARIABLE: Reg = 2;
+
+/// A register, or with [`CONSTANT`] added the index of a constant.
+pub type Operand = u32;
+
+/// So high that the bounds check on the registers also tells the two kinds of operand apart.
+pub const CONSTANT: Operand = 1 << 31;
+
+/// A run of a function's `args`.
+#[derive(Clone, Copy, Debug)]
+pub struct Args {
+    pub start: u32,
+    pub count: u32,
+}
+
+/// An operand, and the expression that it holds the value of.
+#[derive(Clone, Copy, Debug)]
+pub struct Arg {
+    pub operand: Operand,
+    pub span: Span,
+}
+
+/// A variable that has a value before anything is assigned to it.
+#[derive(Clone, Debug)]
+pub enum Preset {
+    Prompt,
+    Conversation,
+    File,
+    Files,
+    /// A parameter of the workflow, and its default.
+    Param(EcoString, Value),
+}
+
+/// What an assignment to a part of a value does to that part.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    Set,
+    Add,
+    Subtract,
+    Append,
+    /// Appends, to an empty list if there is none.
+    AppendOrStart,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Op {
+    Load {
+        to: Reg,
+        from: Operand,
+    },
+    /// Moves a variable's value out, because it is about to be replaced.
+    Take {
+        to: Reg,
+        from: Reg,
+    },
+    Clear(Reg),
+    Add {
+        to: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    Subtract {
+        to: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    Multiply {
+        to: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    Divide {
+        to: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    Remainder {
+        to: Reg,
+        a: Operand,
+        b: Operand,
+    },
+    /// `+` over several operands, with no text in between built and dropped.
+    Sum {
+        to: Reg,
+        args: Args,
+    },
+    List {
+        to: Reg,
+        items: Args,
+    },
+    /// Its entries are a key and a value by turns.
+    Object {
+        to: Reg,
+        entries: Args,
+    },
+    /// Reads the path of a value and its keys. If `lenient`, a part of null is null.
+    Get {
+        to: Reg,
+        path: Args,
+        lenient: bool,
+    },
+    /// Changes a variable in place. The path is the variable, its keys, and last the new value.
+    Update {
+        change: Change,
+        path: Args,
+    },
+    Jump(Label),
+    /// Jumps if the truth of the value is `when`.
+    Test {
+        value: Operand,
+        when: bool,
+        label: Label,
+    },
+    /// Jumps if the truth of the comparison is `when`. For whole numbers `orders` has the answer: a bit for each of
+    /// less, equal and greater.
+    Compare {
+        op: Operator,
+        when: bool,
+        orders: u8,
+        a: Operand,
+        b: Operand,
+        label: Label,
+    },
+    /// Jumps if `??` keeps the value.
+    Present {
+        value: Reg,
+        label: Label,
+    },
+    /// Counts one pass of a `while` loop.
+    Tick,
+    /// Checks the bounds in `state` and the register after it, for a `range` or, if `repeats`, a `repeat`.
+    StartCount {
+        state: Reg,
+        repeats: bool,
+    },
+    /// Jumps with the next number, if there is one.
+    Count {
+        state: Reg,
+        item: Reg,
+        label: Label,
+    },
+    /// Checks the collection in `state`, and starts the position in the register after it.
+    StartEach {
+        state: Reg,
+    },
+    /// Jumps with the next item, if there is one.
+    Each {
+        state: Reg,
+        item: Reg,
+        label: Label,
+    },
+    /// The index or key of the item that `Each` gave last.
+    Key {
+        state: Reg,
+        to: Reg,
+    },
+    /// One of the function's `controls`.
+    Control(u32),
+}
+
+/// An instruction that leaves the frame or needs more than its registers. Its numbers point into [`Code`].
+#[derive(Clone)]
+pub enum Control {
+    Preset {
+        to: Reg,
+        preset: Preset,
+    },
+    Builtin {
+        builtin: &'static Builtin,
+        to: Reg,
+        args: Args,
+    },
+    Call {
+        function: u32,
+        to: Reg,
+        args: Args,
+    },
+    Return(Operand),
+    /// The arguments are laid out as its [`CallSite`] says.
+    Give {
+        call: u32,
+        args: Args,
+    },
+    Now {
+        to: Reg,
+        site: Arc<Site>,
+    },
+    Sleep {
+        length: Arg,
+        site: Arc<Site>,
+    },
+    Judge {
+        to: Reg,
+        text: Arg,
+        description: Arg,
+        site: Arc<Site>,
+    },
+    Emit {
+        name: EcoString,
+        data: Operand,
+        site: Arc<Site>,
+    },
+    Try {
+        catch: Label,
+    },
+    /// Without an `else`, running out of time is an error.
+    Within {
+        length: Arg,
+        otherwise: Option<Label>,
+        site: Arc<Site>,
+    },
+    Transaction,
+    /// Leaves the innermost `try`, `within` or `transaction` in the ordinary way.
+    Leave,
+    EndUndo,
+    ForkEach {
+        to: Option<Reg>,
+        closure: u32,
+        items: Arg,
+        limit: Arg,
+    },
+    ForkBlock {
+        closures: Vec<u32>,
+    },
+    /// Ends a parallel branch with a value. If `stop`, no more branches start.
+    Yield {
+        value: Operand,
+        stop: bool,
+    },
+    /// Gives the data of the run's event if it is one for this handler, and otherwise jumps.
+    Handle {
+        handler: Handler,
+        to: Reg,
+        otherwise: Label,
+    },
+    /// Notes that a condition was false.
+    Skipped(Arc<Site>),
+    Report(Operand),
+    Complete(Option<Operand>),
+}
+
+/// The code of the top level, a function or a closure.
+pub struct Function {
+    pub source: Source,
+    pub ops: Vec<Op>,
+    /// The source of each instruction.
+    pub spans: Vec<Span>,
+    pub controls: Vec<Control>,
+    pub args: Vec<Arg>,
+    pub constants: Vec<Value>,
+    /// The first temporary.
+    pub temporaries: Reg,
+    pub registers: u32,
+}
+
+impl Function {
+    #[inline]
+    pub fn args(&self, args: Args) -> &[Arg] {
+        &self.args[args.start as usize..][..args.count as usize]
+    }
+
+    /// The source of the loop whose pass starts at `pc`, or else of the instruction before it.
+    pub fn loop_at(&self, pc: Label) -> Span {
+        let leads_here = |op: &Op| matches!(op, Op::Count { label, .. } | Op::Each { label, .. } if *label == pc);
+        self.spans[self.ops.iter().position(leads_here).unwrap_or(pc.saturating_sub(1) as usize)]
+    }
+}
+
+/// A function that runs on copies of its maker's variables.
+pub struct Closure {
+    pub function: u32,
+    /// For each of its variables, the maker's register.
+    pub captures: Vec<Reg>,
+    /// Those of its registers that go back to the maker.
+    pub assigns: Vec<Reg>,
+    /// Its registers for the item and the key of a parallel loop.
+    pub item: Option<Reg>,
+    pub key: Option<Reg>,
+}
+
+/// A `give`. Its arguments are the input, the parameters, then those of `retry`, `backoff` and `timeout` that it has.
+pub struct CallSite {
+    pub site: Arc<Site>,
+    pub offer: Arc<Offer>,
+    pub schema: Option<Arc<Json>>,
+    pub params: Vec<EcoString>,
+    pub policy: [bool; 3],
+    /// Whether it has an `else`, so that its failure does not end a transaction.
+    pub handled: bool,
+    /// The register of its `as`.
+    pub binding: Option<Reg>,
+    /// The closure of its `undo`.
+    pub undo: Option<u32>,
+}
+
+/// What fires an `on` or `schedule` block.
+#[derive(Clone)]
+pub struct Handler {
+    /// Its place among the program's watches.
+    pub index: usize,
+    pub event: EcoString,
+    /// Fields that the event's data must have.
+    pub filters: Vec<(EcoString, Value)>,
+}
+
+/// A program that is ready to run. Its first function is the top level, and the declared ones come next.
+#[derive(Default)]
+pub struct Code {
+    pub functions: Vec<Function>,
+    pub closures: Vec<Closure>,
+    pub calls: Vec<CallSite>,
+    /// The `takeIn` calls that every run reaches.
+    pub inputs: Vec<(&'static Builtin, Place)>,
+    /// Whether the script shows progress itself, so that parallel loops should not.
+    pub shows_progress: bool,
+}

@@ -1,0 +1,372 @@
+//! The inner loop: the instructions that need nothing but one frame's registers.
+//!
+//! Whole numbers take the short way in the loop itself. Everything else is a call, which keeps the loop small.
+
+use std::borrow::Cow;
+use std::mem::take;
+
+use promptscript_core::{Diagnostic, Fault, Object, Value};
+
+use super::access;
+use super::budget::Budget;
+use crate::bytecode::{Arg, Args, CONSTANT, Change, Control, Function, Op, Operand, Reg};
+use crate::library;
+use crate::ops;
+use crate::syntax::Span;
+use crate::syntax::ast::Operator;
+
+/// Something that can fail with an error that has its place.
+pub type Located<T> = Result<T, Box<Diagnostic>>;
+
+/// A frame, as its instructions see it.
+pub struct Registers<'a> {
+    pub function: &'a Function,
+    pub values: &'a mut [Value],
+}
+
+#[inline(always)]
+fn int(values: &[Value], constants: &[Value], operand: Operand) -> Option<i64> {
+    match values.get(operand as usize).or_else(|| constants.get((operand ^ CONSTANT) as usize)) {
+        Some(Value::Int(n)) => Some(*n),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+fn set_int(register: &mut Value, n: i64) {
+    #[inline(never)]
+    fn replace(register: &mut Value, n: i64) {
+        *register = Value::Int(n);
+    }
+    if let Value::Int(old) = register { *old = n } else { replace(register, n) }
+}
+
+/// Runs from `pc` up to a control instruction, which it gives, or until the budget wants a look.
+pub fn compute<'a>(
+    function: &'a Function,
+    values: &mut [Value],
+    pc: &mut u32,
+    budget: &mut Budget,
+) -> Located<Option<&'a Control>> {
+    let (code, constants, mut next) = (&function.ops[..], &function.constants[..], *pc as usize);
+    macro_rules! ints {
+        ($a:expr, $b:expr) => {
+            int(values, constants, $a).zip(int(values, constants, $b))
+        };
+    }
+    macro_rules! arithmetic {
+        ($to:expr, $a:expr, $b:expr, $exact:expr) => {
+            if let Some(n) = ints!($a, $b).and_then(|(a, b)| $exact(a, b)) {
+                set_int(&mut values[$to as usize], n);
+                continue;
+            }
+        };
+    }
+    loop {
+        let op = &code[next];
+        next += 1;
+        match *op {
+            Op::Add { to, a, b } => arithmetic!(to, a, b, i64::checked_add),
+            Op::Subtract { to, a, b } => arithmetic!(to, a, b, i64::checked_sub),
+            Op::Multiply { to, a, b } => arithmetic!(to, a, b, i64::checked_mul),
+            Op::Remainder { to, a, b } => arithmetic!(to, a, b, i64::checked_rem),
+            Op::Jump(label) => {
+                next = label as usize;
+                continue;
+            }
+            Op::Compare { orders, a, b, label, .. } => {
+                if let Some((a, b)) = ints!(a, b) {
+                    if orders >> (a.cmp(&b) as i8 + 1) & 1 == 1 {
+                        // Not a conditional move: the next instruction would have to wait for the comparison.
+                        std::hint::cold_path();
+                        next = label as usize;
+                    }
+                    continue;
+                }
+            }
+            Op::Count { state, item, label } => {
+                if let [Value::Int(n), Value::Int(end), ..] = &mut values[state as usize..]
+                    && *n < *end
+                {
+                    let current = std::mem::replace(n, *n + 1);
+                    set_int(&mut values[item as usize], current);
+                    next = label as usize;
+                    if budget.tick() {
+                        break;
+                    }
+                }
+                continue;
+            }
+            Op::Tick if budget.tick() => break,
+            Op::Tick => continue,
+            Op::Control(index) => {
+                *pc = next as u32;
+                return Ok(Some(&function.controls[index as usize]));
+            }
+            _ => {}
+        }
+        *pc = next as u32;
+        (Registers { function, values }).step(op, pc, budget)?;
+        next = *pc as usize;
+        if (budget.fuel | budget.iterations) < 0 {
+            break;
+        }
+    }
+    *pc = next as u32;
+    Ok(None)
+}
+
+impl Registers<'_> {
+    #[inline]
+    pub fn get(&self, operand: Operand) -> &Value {
+        self.values.get(operand as usize).unwrap_or_else(|| &self.function.constants[(operand ^ CONSTANT) as usize])
+    }
+
+    #[inline]
+    fn temporary(&mut self, operand: Operand) -> Option<&mut Value> {
+        self.values.get_mut(operand as usize).filter(|_| operand >= self.function.temporaries)
+    }
+
+    /// The value of an operand, which is moved if it is a temporary.
+    #[inline]
+    pub fn take(&mut self, operand: Operand) -> Value {
+        self.temporary(operand).map(take).unwrap_or_else(|| self.get(operand).clone())
+    }
+
+    #[inline]
+    pub fn release(&mut self, operand: Operand) {
+        if let Some(value) = self.temporary(operand) {
+            *value = Value::Null;
+        }
+    }
+
+    #[inline]
+    pub fn release_all(&mut self, args: &[Arg]) {
+        args.iter().for_each(|arg| self.release(arg.operand));
+    }
+
+    #[inline]
+    pub fn set(&mut self, to: Reg, value: Value) {
+        self.values[to as usize] = value;
+    }
+
+    /// Gives a fault its place. One that speaks of "this" names the expression, as `$error` shows no place.
+    #[cold]
+    pub fn locate(&self, mut fault: Fault, span: Span) -> Box<Diagnostic> {
+        let source = &self.function.source;
+        if let Some(rest) = fault.message.strip_prefix("this is ").filter(|_| span.text(source).starts_with('$')) {
+            fault.message = format!("`{}` is {rest}", span.quote(source));
+        }
+        Box::new(fault.at(span.place(source)))
+    }
+
+    /// Reads an argument in some way, and blames it if that fails.
+    pub fn read<T>(&mut self, arg: Arg, read: impl FnOnce(&Value) -> Result<T, Fault>) -> Located<T> {
+        read(&self.take(arg.operand)).map_err(|fault| self.locate(fault, arg.span))
+    }
+
+    /// Carries out the instruction before `pc` in the general way.
+    #[inline(never)]
+    fn step(&mut self, op: &Op, pc: &mut u32, budget: &mut Budget) -> Located<()> {
+        let at = *pc as usize - 1;
+        let mut jump_if = |taken: bool, label| {
+            if taken {
+                *pc = label;
+            }
+        };
+        let done = match *op {
+            Op::Get { to, path, lenient } => return self.get_path(to, path, lenient, budget),
+            Op::Sum { to, args } => return self.sum(to, args, budget),
+            Op::Load { to, from } => {
+                self.values[to as usize] = self.take(from);
+                return Ok(());
+            }
+            Op::Take { to, from } => {
+                self.values[to as usize] = take(&mut self.values[from as usize]);
+                return Ok(());
+            }
+            Op::Clear(register) => {
+                self.set(register, Value::Null);
+                return Ok(());
+            }
+            Op::Test { value, when, label } => {
+                jump_if(ops::truthy(self.get(value)) == when, label);
+                self.release(value);
+                return Ok(());
+            }
+            Op::Present { value, label } => {
+                jump_if(!ops::is_absent(self.get(value)), label);
+                return Ok(());
+            }
+            Op::Each { state, item, label } => {
+                jump_if(self.next_item(state, item, budget), label);
+                return Ok(());
+            }
+            Op::Key { state, to } => {
+                let index = self.get(state + 1).as_i64().unwrap_or(1) as usize - 1;
+                self.set(to, key_at(self.get(state), index));
+                return Ok(());
+            }
+            Op::Add { to, a, b } => self.add(to, a, b, budget),
+            Op::Subtract { to, a, b } => self.arithmetic(Operator::Subtract, to, a, b),
+            Op::Multiply { to, a, b } => self.arithmetic(Operator::Multiply, to, a, b),
+            Op::Divide { to, a, b } => self.arithmetic(Operator::Divide, to, a, b),
+            Op::Remainder { to, a, b } => self.arithmetic(Operator::Remainder, to, a, b),
+            Op::Compare { op, when, a, b, label, .. } => {
+                budget.spend_on(self.get(a).size().min(self.get(b).size()));
+                let holds = ops::compare(op, self.get(a), self.get(b));
+                self.release(a);
+                self.release(b);
+                holds.map(|holds| jump_if(holds == when, label))
+            }
+            Op::List { to, items } => {
+                let list = self.function.args(items).iter().map(|item| ops::settled(self.take(item.operand))).collect();
+                self.made(to, Value::List(list), budget)
+            }
+            Op::Object { to, entries } => {
+                let entries = self.function.args(entries);
+                let entry =
+                    |pair: &[Arg]| (self.get(pair[0].operand).to_text(), ops::settled(self.take(pair[1].operand)));
+                let object: Object = entries.chunks(2).map(entry).collect();
+                self.made(to, object.into(), budget)
+            }
+            Op::Update { change, path } => self.update(change, path, budget),
+            Op::StartCount { state, repeats } => self.start_count(state, repeats),
+            Op::StartEach { state } => collection(self.get(state)).map(|items| {
+                self.set(state, items);
+                self.set(state + 1, Value::Int(0));
+            }),
+            Op::Jump(_) | Op::Tick | Op::Count { .. } | Op::Control(_) => Ok(()),
+        };
+        done.map_err(|fault| self.locate(fault, self.function.spans[at]))
+    }
+
+    /// Stores a value that was just made, if it is within the limits.
+    pub fn made(&mut self, to: Reg, value: Value, budget: &mut Budget) -> Result<(), Fault> {
+        budget.check(&value)?;
+        budget.allocated(value.size());
+        self.set(to, value);
+        Ok(())
+    }
+
+    fn arithmetic(&mut self, op: Operator, to: Reg, a: Operand, b: Operand) -> Result<(), Fault> {
+        ops::arithmetic(op, self.get(a), self.get(b)).map(|value| self.set(to, value))
+    }
+
+    fn add(&mut self, to: Reg, a: Operand, b: Operand, budget: &mut Budget) -> Result<(), Fault> {
+        let more = self.take(b);
+        if a == to {
+            return access::add(&mut self.values[to as usize], &more, budget);
+        }
+        let mut total = self.take(a);
+        access::add(&mut total, &more, budget).map(|()| self.set(to, total))
+    }
+
+    fn sum(&mut self, to: Reg, args: Args, budget: &mut Budget) -> Located<()> {
+        let args = self.function.args(args);
+        let (first, rest) = (args[0], &args[1..]);
+        let blame = |this: &Self, fault, last: &Arg| this.locate(fault, first.span.to(last.span));
+        let starts_text = |arg: &Arg| matches!(self.get(arg.operand), Value::Text(_));
+        if !args[..2].iter().any(starts_text) {
+            let mut total = self.take(first.operand);
+            for arg in rest {
+                access::add(&mut total, &self.take(arg.operand), budget).map_err(|fault| blame(self, fault, arg))?;
+            }
+            self.set(to, total);
+            return Ok(());
+        }
+        for arg in args {
+            ops::printable(self.get(arg.operand)).map_err(|fault| self.locate(fault, arg.span))?;
+        }
+        let grows = first.operand == to && starts_text(&first) && rest.iter().all(|arg| arg.operand != to);
+        let (mut text, parts) =
+            if grows { (take(&mut self.values[to as usize]), rest) } else { (Value::Text(Default::default()), args) };
+        let parts = parts.iter().filter_map(|arg| ops::payload(self.get(arg.operand)).ok());
+        access::join(&mut text, parts, budget).map_err(|fault| blame(self, fault, &args[args.len() - 1]))?;
+        self.release_all(args);
+        self.set(to, text);
+        Ok(())
+    }
+
+    fn get_path(&mut self, to: Reg, path: Args, lenient: bool, budget: &mut Budget) -> Located<()> {
+        let path = self.function.args(path);
+        let (mut value, mut rest) = (self.get(path[0].operand), path);
+        while let Some(part) = rest.get(1).and_then(|key| access::borrow(value, self.get(key.operand))) {
+            (value, rest) = (part, &rest[1..]);
+        }
+        let mut value = Cow::Borrowed(value);
+        for pair in rest.windows(2) {
+            budget.spend_on(value.as_str().map_or(0, str::len));
+            value = Cow::Owned(match access::read(&value, self.get(pair[1].operand)) {
+                Ok(part) => part,
+                Err(_) if lenient && ops::is_absent(&value) => Value::Null,
+                Err(fault) if fault.message.starts_with("this is ") => return Err(self.locate(fault, pair[0].span)),
+                Err(fault) => return Err(self.locate(fault, pair[1].span)),
+            });
+        }
+        let value = value.into_owned();
+        self.release_all(path);
+        self.set(to, value);
+        Ok(())
+    }
+
+    fn update(&mut self, change: Change, path: Args, budget: &mut Budget) -> Result<(), Fault> {
+        let [variable, keys @ .., value] = self.function.args(path) else { return Ok(()) };
+        let value = self.take(value.operand);
+        let keys: &[Value] = match keys {
+            [] => &[],
+            [key] => &[self.take(key.operand)],
+            _ => &keys.iter().map(|key| self.take(key.operand)).collect::<Vec<_>>(),
+        };
+        let target = &mut self.values[variable.operand as usize];
+        let before = target.size();
+        access::update(target, keys, change, value, budget)?;
+        budget.allocated(target.size().saturating_sub(before));
+        budget.check(target)
+    }
+
+    fn start_count(&mut self, state: Reg, repeats: bool) -> Result<(), Fault> {
+        for register in [state, state + 1] {
+            let bound = self.get(register);
+            let bound = if repeats { library::count(bound, "repeat", 0) } else { library::whole(bound, "range") }?;
+            self.set(register, Value::Int(bound));
+        }
+        Ok(())
+    }
+
+    fn next_item(&mut self, state: Reg, item: Reg, budget: &mut Budget) -> bool {
+        let [items, Value::Int(position), ..] = &mut self.values[state as usize..] else { return false };
+        let Some(value) = item_at(items, *position as usize).cloned() else { return false };
+        *position += 1;
+        budget.tick();
+        self.set(item, value);
+        true
+    }
+}
+
+/// What a loop can go over.
+pub fn collection(value: &Value) -> Result<Value, Fault> {
+    match ops::payload(value)? {
+        items @ (Value::List(_) | Value::Object(_)) => Ok(items.clone()),
+        text @ Value::Text(_) => {
+            Err(ops::mismatch("`foreach` needs a list", text).hint("split(…) makes a list of a text"))
+        }
+        other => Err(ops::mismatch("`foreach` needs a list", other)),
+    }
+}
+
+#[inline]
+pub fn item_at(items: &Value, index: usize) -> Option<&Value> {
+    match items {
+        Value::List(list) => list.get(index),
+        Value::Object(object) => object.get_index(index).map(|(_, value)| value),
+        _ => None,
+    }
+}
+
+pub fn key_at(items: &Value, index: usize) -> Value {
+    match items {
+        Value::Object(object) => object.get_index(index).map(|(key, _)| key.clone()).into(),
+        _ => index.into(),
+    }
+}
