@@ -1,0 +1,77 @@
+//! Reading `@name.field` and `@[label](name.field)`.
+
+use promptscript_core::{EcoString, Fault};
+
+use super::{Parser, marks};
+use crate::tree::{Id, Mention, Span, Target};
+
+/// A mention as it is written, before any error about it is reported.
+pub(super) struct Written {
+    pub mention: Mention,
+    /// `None` if its name stands for nothing.
+    pub found: Option<Result<(), Fault>>,
+}
+
+impl Parser<'_, '_> {
+    /// Reads a mention, if one starts here.
+    pub(super) fn mention(&mut self, watching: bool) -> Option<Mention> {
+        let written = self.written(self.at, watching)?;
+        Some(self.accept(written))
+    }
+
+    /// Reads a mention where only a value can stand, whatever comes before it.
+    pub(super) fn bare_mention(&mut self) -> Option<Mention> {
+        let written = self.spelled(self.at, false)?;
+        Some(self.accept(written))
+    }
+
+    fn accept(&mut self, Written { mention, found }: Written) -> Mention {
+        match found {
+            Some(Ok(())) => {}
+            Some(Err(fault)) => self.problems.fault(&mention.span, fault),
+            None => {
+                let spelling = mention.spelling();
+                self.unresolved.push((spelling.split('.').next().unwrap_or_default().into(), mention.span.0.clone()));
+            }
+        }
+        self.at = mention.span.end;
+        mention
+    }
+
+    /// The mention that starts at a byte, without moving there.
+    pub(super) fn written(&mut self, at: usize, watching: bool) -> Option<Written> {
+        let allowed = marks::allows_mention(&self.text[..at]) || self.text[at..].starts_with("@[");
+        if allowed { self.spelled(at, watching) } else { None }
+    }
+
+    fn spelled(&mut self, at: usize, watching: bool) -> Option<Written> {
+        let after = self.text[at..].strip_prefix('@')?;
+        let (label, spelling, length) = match marks::enclosed(after, '[', ']') {
+            Some(label) => {
+                let spelling = marks::enclosed(&after[label.len() + 2..], '(', ')')?;
+                (label.trim(), spelling.trim(), label.len() + spelling.len() + 4)
+            }
+            None => {
+                // A hyphen is part of the name only if the project spells one that way.
+                let hyphened = marks::joined(after, '-');
+                let is_known = hyphened.contains('-')
+                    && (self.names.object(hyphened).is_some() || self.names.exact_module(hyphened).is_some());
+                let skipped = if is_known { hyphened.rfind('-').map_or(0, |hyphen| hyphen + 1) } else { 0 };
+                let name = &after[..skipped + marks::joined(&after[skipped..], '.').len()];
+                (name, name, name.len())
+            }
+        };
+        if label.is_empty() || spelling.is_empty() {
+            return None;
+        }
+        let resolved = self.names.resolve(spelling, watching);
+        let found = resolved.as_ref().map(|resolved| resolved.as_ref().map(drop).map_err(Fault::clone));
+        let (target, path) = resolved.and_then(Result::ok).unwrap_or_else(|| {
+            let mut parts = spelling.split('.').map(EcoString::from);
+            (Target::Value(parts.next().unwrap_or_default()), parts.collect())
+        });
+        let span = Span(at..at + 1 + length);
+        Some(Written { mention: Mention { id: Id::new(), target, path, label: label.into(), span }, found })
+    }
+}
+
