@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::names::{find, key, listed};
 use crate::problems::Problems;
+use crate::run::schema::{embed, with};
 use crate::syntax::marks;
 use crate::tree::Directive;
 
@@ -159,9 +160,8 @@ fn whole(text: &str, most: usize) -> Result<usize, Fault> {
 fn schema(ty: &str, resolver: &dyn Resolver) -> Result<Arc<Json>, Fault> {
     let list_of = |item: &Json| {
         let mut definitions = serde_json::Map::new();
-        let mut list = json!({"type": "array", "items": crate::run::schema::embed(item, &mut definitions)});
-        list.as_object_mut().into_iter().for_each(|list| list.append(&mut definitions));
-        list
+        let list = json!({"type": "array", "items": embed(item, &mut definitions)});
+        with(list, definitions)
     };
     Ok(Arc::new(match ty {
         _ if let Some(item) = ty.strip_prefix('[').and_then(|ty| ty.strip_suffix(']')) => {

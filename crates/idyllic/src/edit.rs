@@ -151,13 +151,18 @@ impl Editor<'_> {
         let mut nodes = match content {
             Content::Node(node) => vec![Node::clone(node)],
             Content::Text(text) => {
-                let (nodes, problems) = syntax::parse(&Source::new(format!("operation {number}"), text), &mut self.names);
+                let (nodes, problems) =
+                    syntax::parse(&Source::new(format!("operation {number}"), text), &mut self.names);
                 refuse_errors(problems)?;
                 nodes
             }
         };
         if nodes.is_empty() {
-            return Err(vec![invalid(format!("operation {number}: the text is empty")).hint("to take a node out, use `remove`").into()]);
+            return Err(vec![
+                invalid(format!("operation {number}: the text is empty"))
+                    .hint("to take a node out, use `remove`")
+                    .into(),
+            ]);
         }
         each_id(&mut nodes, &mut Id::clear);
         Ok(nodes)
@@ -220,7 +225,13 @@ impl Editor<'_> {
         self.insert(position, moved)
     }
 
-    fn insert_mention(&mut self, id: &Id, at: usize, target: &EcoString, label: Option<&EcoString>) -> Result<(), Fault> {
+    fn insert_mention(
+        &mut self,
+        id: &Id,
+        at: usize,
+        target: &EcoString,
+        label: Option<&EcoString>,
+    ) -> Result<(), Fault> {
         let label = checked_label(label.unwrap_or(target))?;
         let (target, path) = self.names.resolve(target, false).unwrap_or_else(|| Err(self.names.unknown(target)))?;
         let mention = Inline::Mention(Mention { id: Id::new(), target, path, label, span: Span::default() });

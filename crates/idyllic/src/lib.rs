@@ -44,7 +44,8 @@ pub fn differs(tree: &Source, text: &Source, resolver: &dyn Resolver) -> Option<
         Err(errors) => errors.into_iter().find_map(|error| error.place).map_or(0..0, |place| place.span),
     };
     let (tree, name) = (tree.name(), text.name());
-    let error = Diagnostic::error("text-differs", format!("{name} differs from its tree, {tree}, which is the program"));
+    let error =
+        Diagnostic::error("text-differs", format!("{name} differs from its tree, {tree}, which is the program"));
     Some(error.at(text.place(span)).label("the first difference").hint(format!(
         "`promptscript doc import {name}` brings these edits into the tree; `promptscript doc text {tree}` shows what it says now"
     )))

@@ -22,7 +22,10 @@ pub fn key(name: &str) -> EcoString {
 /// The item with exactly this name, or else the first whose name a mention cannot tell from it.
 pub fn find<T>(name: &str, items: impl Iterator<Item = T> + Clone, name_of: impl Fn(&T) -> &str) -> Option<T> {
     let wanted = key(name);
-    items.clone().find(|item| name_of(item) == name).or_else(|| items.into_iter().find(|item| key(name_of(item)) == wanted))
+    items
+        .clone()
+        .find(|item| name_of(item) == name)
+        .or_else(|| items.into_iter().find(|item| key(name_of(item)) == wanted))
 }
 
 type Found = Option<Result<Arc<Manifest>, Fault>>;
@@ -107,7 +110,8 @@ impl<'a> Names<'a> {
         let (root, rest) = spelling.split_once('.').unwrap_or((spelling, ""));
         let path: Vec<EcoString> = rest.split('.').filter(|field| !field.is_empty()).map(Into::into).collect();
         let (root_key, whole_key) = (key(root), key(spelling));
-        let own_event = (whole_key == TIME || RUN_EVENTS.contains(&whole_key.as_str())).then_some(Target::Event(whole_key));
+        let own_event =
+            (whole_key == TIME || RUN_EVENTS.contains(&whole_key.as_str())).then_some(Target::Event(whole_key));
         let builtin = Builtin::ALL.into_iter().find(|builtin| root_key == builtin.name());
         let target = match (own_event, builtin) {
             (Some(event), _) if watching => return Some(Ok((event, Vec::new()))),
@@ -122,8 +126,8 @@ impl<'a> Names<'a> {
             }
             (_, Some(builtin)) if self.exact_module(builtin.name()).is_none() => Target::Builtin(builtin),
             _ if let Some(manifest) = self.module(root) => {
- return Some(manifest.and_then(|manifest| Ok((member(&manifest, rest, watching)?, Vec::new()))));
-}
+                return Some(manifest.and_then(|manifest| Ok((member(&manifest, rest, watching)?, Vec::new()))));
+            }
             (Some(event), _) => return Some(Ok((event, Vec::new()))),
             _ => return None,
         };

@@ -271,7 +271,9 @@ impl Node {
     /// The words of a paragraph or a case.
     pub(crate) fn content_mut(&mut self) -> Option<&mut Vec<Inline>> {
         match &mut self.kind {
-            Kind::Prompt { content, .. } | Kind::Call(Call { content, .. }) | Kind::Case { content, .. } => Some(content),
+            Kind::Prompt { content, .. } | Kind::Call(Call { content, .. }) | Kind::Case { content, .. } => {
+                Some(content)
+            }
             _ => None,
         }
     }

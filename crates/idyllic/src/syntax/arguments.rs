@@ -8,7 +8,8 @@ use crate::tree::{Argument, Expression, Span};
 
 /// How deeply a literal may nest, so that the stored tree stays within what a JSON reader takes.
 const MAX_LITERAL_DEPTH: usize = 16;
-const VALUES: &str = "a value is \"text in quotes\", a number, true, false, a JSON list or object, an @mention or {words for the model}";
+const VALUES: &str =
+    "a value is \"text in quotes\", a number, true, false, a JSON list or object, an @mention or {words for the model}";
 
 impl Parser<'_, '_> {
     /// Reads `(name: value, …)`, if it starts here. After a mistake it skips to the end of the call.
@@ -52,7 +53,12 @@ impl Parser<'_, '_> {
                 return Some(arguments);
             }
             if self.rest().is_empty() || self.rest().starts_with('\n') {
-                self.problems.error(&opening, "malformed-call", "this `(` is never closed", "end the arguments with `)`");
+                self.problems.error(
+                    &opening,
+                    "malformed-call",
+                    "this `(` is never closed",
+                    "end the arguments with `)`",
+                );
                 return None;
             }
             arguments.push(self.argument()?);
@@ -69,7 +75,8 @@ impl Parser<'_, '_> {
         let start = self.at;
         let rest = self.rest();
         let name = &rest[..rest.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(rest.len())];
-        let value = rest[name.len()..].trim_start_matches(is_blank).strip_prefix([':', '=']).filter(|_| !name.is_empty());
+        let value =
+            rest[name.len()..].trim_start_matches(is_blank).strip_prefix([':', '=']).filter(|_| !name.is_empty());
         if let Some(value) = value {
             self.at = self.text.len() - value.len();
             self.skip_gap();
@@ -96,12 +103,16 @@ impl Parser<'_, '_> {
                 return Some(Expression::Literal { literal });
             }
             Some(Ok(_)) => ("this value is nested too deeply", "keep it in a file, and mention that as an object"),
-            _ if rest.starts_with(['“', '”', '‘', '\'']) => ("text needs straight double quotes", "write \"like this\""),
+            _ if rest.starts_with(['“', '”', '‘', '\'']) => {
+                ("text needs straight double quotes", "write \"like this\"")
+            }
             _ if rest.starts_with('"') => (
                 "this text is not closed on its line, or has a stray backslash",
                 "end it with `\"`; inside it a new line is `\\n`, a quote `\\\"` and a backslash `\\\\`",
             ),
-            _ if rest.starts_with(['[', '{']) => ("this is not valid JSON", "a list or an object holds only fixed values"),
+            _ if rest.starts_with(['[', '{']) => {
+                ("this is not valid JSON", "a list or an object holds only fixed values")
+            }
             _ => ("a value should come here", VALUES),
         };
         self.problems.error(&self.here(), "malformed-call", message, hint);

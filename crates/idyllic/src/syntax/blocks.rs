@@ -189,11 +189,16 @@ impl<'a> Parser<'a, '_> {
         let hint = match (first.as_str(), SHAPES.iter().find(|(word, _)| Some(*word) == meant)) {
             _ if line.is_empty() => "move the `{` to the end of the line above".into(),
             _ if line.starts_with('}') => "put the `}` on a line of its own, and the next header under it".into(),
-            ("if" | "when" | "unless", _) => "to choose, write `decision {` with a `case: what is true {` inside".into(),
+            ("if" | "when" | "unless", _) => {
+                "to choose, write `decision {` with a `case: what is true {` inside".into()
+            }
             ("else" | "default", _) => "write `otherwise {` as the last case of a decision".into(),
             ("foreach", _) => format!("write `{}`", SHAPES[4].1),
             (_, Some((_, shape))) => format!("write `{shape}`"),
-            _ => format!("the headers are {}; a `{{` that is only text is `\\{{`", listed(SHAPES.map(|(_, shape)| shape))),
+            _ => format!(
+                "the headers are {}; a `{{` that is only text is `\\{{`",
+                listed(SHAPES.map(|(_, shape)| shape))
+            ),
         };
         self.problems.error(span, "malformed-block", "this line opens a block, but it is not a header", hint);
         None
@@ -205,7 +210,12 @@ impl<'a> Parser<'a, '_> {
         let text = match self.rest().split_once(COMMENT_CLOSE) {
             Some((text, _)) => text,
             None => {
-                self.problems.error(&(start..self.at), "unclosed-comment", "this comment never ends", "end it with `-->`");
+                self.problems.error(
+                    &(start..self.at),
+                    "unclosed-comment",
+                    "this comment never ends",
+                    "end it with `-->`",
+                );
                 self.rest()
             }
         };

@@ -74,4 +74,3 @@ impl Parser<'_, '_> {
         Some(Written { mention: Mention { id: Id::new(), target, path, label: label.into(), span }, found })
     }
 }
-

@@ -8,7 +8,8 @@ use super::mention::Written;
 use crate::directives;
 use crate::tree::{Builtin, Call, Directive, Dynamic, Id, Inline, Kind, Mention, Node, Span, Target};
 
-const BRACE_HINT: &str = "a value for the model to work out is `{some words}`; a brace that is only text is `\\{` or `\\}`";
+const BRACE_HINT: &str =
+    "a value for the model to work out is `{some words}`; a brace that is only text is `\\{` or `\\}`";
 
 /// Where a run of words ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +63,8 @@ impl Parser<'_, '_> {
     fn function(&mut self) -> Option<Mention> {
         let Written { mention, found } = self.written(self.at, false)?;
         let has_arguments = self.text[mention.span.end..].starts_with('(');
-        let meant_as_call = has_arguments && (!matches!(found, Some(Ok(()))) || matches!(mention.target, Target::Service(_)));
+        let meant_as_call =
+            has_arguments && (!matches!(found, Some(Ok(()))) || matches!(mention.target, Target::Service(_)));
         if mention.target.is_callable() || meant_as_call { self.mention(false) } else { None }
     }
 
@@ -83,7 +85,8 @@ impl Parser<'_, '_> {
 
     fn plain_function(&self, content: &[Inline]) -> Option<Builtin> {
         let [Inline::Text(first), rest @ ..] = content else { return None };
-        let word = |builtin: Builtin| after_word(first, builtin.name()).filter(|rest| rest.starts_with(char::is_whitespace));
+        let word =
+            |builtin: Builtin| after_word(first, builtin.name()).filter(|rest| rest.starts_with(char::is_whitespace));
         let mut targets = rest.iter().filter_map(|inline| match inline {
             Inline::Mention(mention) => Some(&mention.target),
             _ => None,
@@ -176,7 +179,9 @@ impl Parser<'_, '_> {
                 }
                 '{' if matches!(until, Until::Brace { .. }) => {
                     self.problems.error(&self.here(), "nested-braces", "braces cannot hold other braces", BRACE_HINT);
-                    self.at += rest.find(['}', '\n']).map_or(rest.len(), |end| end + usize::from(rest[end..].starts_with('}')));
+                    self.at += rest
+                        .find(['}', '\n'])
+                        .map_or(rest.len(), |end| end + usize::from(rest[end..].starts_with('}')));
                     text.push(c);
                     continue;
                 }
@@ -244,7 +249,8 @@ impl Parser<'_, '_> {
             _ if self.interrupts(self.at) => None,
             Until::Statement { indent, .. } if marks::list_item(line).is_some() => Some(depth.saturating_sub(indent)),
             Until::Statement { indent, call } => {
-                let goes_on = depth > indent || line.starts_with(char::is_lowercase) || self.is_only_directives(self.at);
+                let goes_on =
+                    depth > indent || line.starts_with(char::is_lowercase) || self.is_only_directives(self.at);
                 (goes_on || !(call || self.starts_afresh(ended))).then_some(0)
             }
             Until::Brace { .. } | Until::End => Some(0),

@@ -89,7 +89,8 @@ impl Printer {
                 match &mut arguments[..] {
                     [Argument { name: None, value: Expression::Literal { literal }, span }]
                         if event.target == Target::Event(TIME.into())
-                            && let Some(phrase) = literal.as_str().filter(|phrase| !phrase.contains([')', '"', '\n'])) =>
+                            && let Some(phrase) =
+                                literal.as_str().filter(|phrase| !phrase.contains([')', '"', '\n'])) =>
                     {
                         *span = Span(self.out.len() + 1..self.out.len() + 1 + phrase.len());
                         self.out += &format!("({phrase})");
