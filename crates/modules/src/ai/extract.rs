@@ -56,6 +56,13 @@ impl Service for Extract {
             answer = answer.get_mut(WRAPPER).map(Json::take).unwrap_or_default();
         }
 
+        // An optional record that the model left blank is one that is absent.
+        let blank = |value: &Json| value.as_object().is_some_and(|fields| fields.values().all(Json::is_null));
+        let blanks = validator.iter_errors(&answer).filter(|error| blank(error.instance()));
+        for pointer in blanks.map(|error| error.instance_path().to_string()).collect::<Vec<_>>() {
+            answer.pointer_mut(&pointer).map(Json::take);
+        }
+
         let mut missing: Vec<_> =
             validator.iter_errors(&answer).map(|error| field(error.instance_path().as_str())).collect();
         missing.dedup();

@@ -42,6 +42,13 @@ async fn the_model_may_say_that_a_required_value_is_absent() {
 }
 
 #[tokio::test]
+async fn an_optional_record_left_blank_is_absent() {
+    let optional = json!({ "anyOf": [invoice()["$defs"]["Line"], { "type": "null" }] });
+    let schema = json!({ "type": "object", "properties": { "fee": optional } });
+    assert_eq!(output(&extract(schema, json!({ "fee": { "price": null } })).await), json!({ "fee": null }));
+}
+
+#[tokio::test]
 async fn enums_and_lists_need_no_object_around_them() {
     let kind = json!({ "type": "string", "enum": ["bug", "billing"] });
     assert_eq!(output(&extract(kind.clone(), json!({ "value": "bug" })).await), "bug");
