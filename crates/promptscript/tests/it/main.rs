@@ -1,9 +1,16 @@
 //! The product as users meet it: through the binary, and through the library's public face.
 
+mod confinement;
 mod documents;
+mod durable;
 mod embedded;
 mod idyllic;
 mod mcp;
+mod models;
 mod modules;
+mod people;
+mod projects;
 mod reference;
+mod simulation;
 pub mod support;
+mod tools;

@@ -1,0 +1,188 @@
+//! Paths, limits, secrets, and modules that break their contract.
+
+use std::os::unix::fs::symlink;
+
+use futures::executor::block_on;
+use serde_json::json;
+use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
+
+use crate::support::{Ran, Scratch};
+use crate::tools::{calls, project};
+
+/// The error of a call whose module runs a line of Python, or its output.
+fn outcome_of(project: &Scratch, module: &str, python: &str) -> String {
+    let script = format!("give $prompt to {module}.mod as $r; if ($r.success) {{ outputText(\"ok \" + $r.output); }} else {{ outputText($r.error); }}");
+    project.run(&script, &["--prompt", &format!("EXEC {python}")]).outputs()[0].as_str().unwrap().into()
+}
+
+#[test]
+fn a_broken_contract_is_a_failed_result_that_names_it() {
+    let project = project("[limits]\noutput_size = '1MiB'");
+    project.write("secret.txt", "secret");
+    let in_folder = "p = Path(request['output_dir'], 'a.png')";
+    for (module, python, words) in [
+        ("look", "print('hello'); sys.exit()", "not one JSON object"),
+        ("look", "sys.exit()", "printed nothing"),
+        ("look", "print('[1]'); sys.exit()", "a list"),
+        ("look", "print('{\"output\": 1}'); sys.exit()", "`success`"),
+        ("look", "answer(None)", "must give text"),
+        ("look", "answer(7)", "a number"),
+        ("look", "answer('a', type='image')", "an image"),
+        ("look", "print('{\"success\": true, \"output\": \"a\"}'); sys.exit(3)", "status 3"),
+        ("look", "raise ValueError('the cause')", "the cause"),
+        ("look", "sys.stdout.buffer.write(b'\\xff'); sys.exit()", "UTF-8"),
+        ("look", "while True: print('x' * 9999)", "output_size"),
+        ("look", "sys.stderr.write('x' * 9999999); answer('fine')", "ok fine"),
+        ("look", "subprocess.Popen(['sleep', '600']); answer('fine')", "ok fine"),
+        ("save", "answer('gone.txt')", "gone.txt"),
+        ("save", "answer('secret.txt')", "output_dir"),
+        ("save", &format!("{in_folder}; p.symlink_to(Path('secret.txt').resolve()); answer(str(p))"), "output_dir"),
+        ("save", &format!("{in_folder}; os.mkfifo(p); answer(str(p))"), "regular file"),
+        ("draw", &format!("{in_folder}; p.write_text('BM, as text'); answer(str(p))"), "must give an image"),
+        ("save", &format!("{in_folder}; p.write_text('a'); answer('a.png')"), "ok a.png"),
+    ] {
+        let outcome = outcome_of(&project, module, python);
+        assert!(outcome.contains(words), "{python}: {outcome}");
+    }
+}
+
+#[test]
+fn a_module_gets_typed_parameters_and_only_its_own_variables() {
+    let project = project("");
+    project.write(
+        "main.pscript",
+        r#"give "EXEC answer(' '.join(os.environ.get(n, '-') for n in ['TOOL_TOKEN', 'TOOL_REGION', 'OTHER']))" to think.mod as $r;
+           give "a; rm -rf --all" to draw.mod;
+           $wide = 100; give "b" to draw.mod as $bad with width=$wide + length($r);
+           outputJson([$r.output, $bad.error]);"#,
+    );
+    let variables = [("TOOL_TOKEN", "hunter2!"), ("TOOL_REGION", "eu-west-1"), ("OTHER", "unseen")];
+    let outputs = Ran::from(project.command(&["run", "main.pscript", "--json"]).envs(variables).output().unwrap()).outputs();
+    assert_eq!(outputs[0][0], "[redacted] eu-west-1 -");
+    assert!(outputs[0][1].as_str().unwrap().contains("at most 99"));
+    assert_eq!((calls(&project, "params"), &calls(&project, "input")[1]), (json!([{}, {"width": 8}]), &json!("a; rm -rf --all")));
+}
+
+#[test]
+fn a_url_module_gets_the_same_request_with_its_token() {
+    let server = block_on(MockServer::start());
+    let respond = |request: &Request| match request.body_json::<serde_json::Value>().unwrap() {
+        body if body["input"] == "down" => ResponseTemplate::new(502),
+        body => ResponseTemplate::new(200).set_body_json(json!({"success": true, "output": [body["function"], body["input"], body["params"]]})),
+    };
+    block_on(Mock::given(matchers::bearer_token("a-token")).respond_with(respond).mount(&server));
+    let project = Scratch::new(&format!(
+        "[modules.crm]\nurl = '{}'\nkey_env = 'CRM_KEY'\n[modules.crm.functions.add]\noutput = 'json'\nparams.tag = {{ type = 'text', aliases = ['label'] }}",
+        server.uri()
+    ));
+    let script = r#"give "note" to crm.mod.add as $a with label="x"; give "down" to crm.mod.add as $b retry 2; outputJson([$a.output, $b.metadata.error_kind]);"#;
+    assert!(project.run(script, &[]).end()["error"]["hint"].as_str().unwrap().contains("CRM_KEY"));
+    let ran = Ran::from(project.command(&["run", "main.pscript", "--json"]).env("CRM_KEY", "a-token").output().unwrap());
+    assert_eq!(ran.outputs(), json!([[["add", "note", {"tag": "x"}], "unknown"]]));
+}
+
+#[test]
+fn only_supplied_files_and_the_workspace_can_be_read() {
+    let outside = Scratch::new("");
+    outside.write("secret.txt", "secret");
+    let secret = outside.path("secret.txt").display().to_string();
+    for (workspace, root_is_open) in [("in", false), (".", true)] {
+        let project = project(&format!("workspace = ['{workspace}']"));
+        ["in/a (1).txt", "in-other/b.txt", "given/c.txt", ".env"].iter().for_each(|name| project.write(name, "text"));
+        symlink(&secret, project.path("in/out.txt")).unwrap();
+        symlink("../promptscript.toml", project.path("in/settings.txt")).unwrap();
+        nix::unistd::mkfifo(&project.path("in/pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let cases = [
+            ("in/a (1).txt", true),
+            ("./in/../in/a (1).txt", true),
+            ("c.txt", true),
+            ("in-other/b.txt", root_is_open),
+            (&secret, false),
+            ("in/../../secret.txt", false),
+            ("in/out.txt", false),
+            ("in/settings.txt", false),
+            ("in/pipe", false),
+            ("in", false),
+            ("promptscript.toml", false),
+            (".env", false),
+            (".promptscript/journal.db", false),
+        ];
+        project.write("paths.json", json!(cases.map(|(path, _)| json!({"path": path}))).to_string());
+        let script = "foreach $f in takeInJson() { give $f to open.mod as $r; outputJson($r.success); }";
+        assert_eq!(project.run(script, &["--input", "paths.json", "--file", "given"]).outputs(), json!(cases.map(|(_, open)| open)));
+    }
+}
+
+#[test]
+fn a_workflow_cannot_write_the_project_file_or_its_programs() {
+    let project = project("workspace = ['.']");
+    let settings = project.read("promptscript.toml");
+    let names = ["promptscript.toml", "PromptScript.TOML", "tool.py", "main.pscript", "new.idyllic", "../up.txt", "notes.txt"];
+    project.write("names.json", json!(names).to_string());
+    let script = r#"foreach $name in takeInJson() { give "x" to files.mod.save as $r with folder=".", name=$name, overwrite=true; outputJson($r.success); }"#;
+    assert_eq!(project.run(script, &["--input", "names.json"]).outputs(), json!(names.map(|name| name == "notes.txt")));
+    assert_eq!(project.read("promptscript.toml"), settings);
+}
+
+#[test]
+fn outputs_of_one_name_never_overwrite_each_other() {
+    let project = project("");
+    let ran = project.run(r#"foreach $x in ["a.txt", "A.txt", "../b.txt"] { give $x to file_writer.mod as $f with filename=$x; if ($f.success) { outputFile($f); } }"#, &[]);
+    let paths = ran.outputs();
+    let contents: Vec<_> = paths.as_array().unwrap().iter().map(|path| project.read(path.as_str().unwrap())).collect();
+    assert_eq!(contents, ["a.txt", "A.txt"]);
+    assert!(paths[1].as_str().unwrap().ends_with("A (2).txt"));
+}
+
+#[test]
+fn each_limit_ends_the_run_at_a_line() {
+    for (limit, body) in [
+        ("time = '300ms'", r#"give "HANG" to look.mod;"#),
+        ("time = '300ms'\nloop_iterations = 9_000_000_000_000", "$n = 1;"),
+        ("generated_files = 2", r#"give "a" to file_writer.mod with filename="a.txt";"#),
+        ("output_size = '4KiB'", r#"outputText("some output");"#),
+        ("module_calls = 50", r#"give "a" to echo.mod;"#),
+    ] {
+        let project = project(&format!("[limits]\n{limit}"));
+        let ran = project.run(&format!("\nwhile ($prompt != \"x\") {{ try {{ {body} }} catch {{ }} }}"), &[]);
+        assert!(ran.error("failed").contains(limit.split(' ').next().unwrap()), "{ran:#?}");
+        assert_eq!(ran.end()["error"]["line"], 2, "{limit}");
+    }
+}
+
+#[test]
+fn a_limit_lets_the_writes_in_flight_finish() {
+    let project = project("[limits]\nmodule_calls = 3");
+    let ran = project.run("parallel foreach $i in range(length($prompt) + 8) { give $i to send.mod; }", &[]);
+    assert!(ran.error("failed").contains("module_calls"));
+    assert_eq!((calls(&project, "input").as_array().unwrap().len(), &ran.end()["unknown"]), (3, &json!([])));
+}
+
+#[test]
+fn what_is_sure_to_fail_is_refused_before_anything_runs() {
+    let project = project("workspace = ['in']\n[limits]\nmodule_calls = 5");
+    for (script, words) in [(r#"repeat 9 { give "a" to look.mod; }"#, "10 module calls"), (r#"give "in/gone.txt" to open.mod;"#, "gone.txt")] {
+        assert!(project.run(&format!("give \"first\" to look.mod;\n{script}"), &[]).error("invalid").contains(words));
+    }
+    assert_eq!(calls(&project, "input"), json!([]));
+}
+
+#[test]
+fn workflows_call_each_other_on_one_budget_and_to_a_depth() {
+    let project = project("");
+    project.write("lib/twice.pscript", r#"workflow twice(mark: text = "!") takes text gives text; give $prompt to look.mod as $r; if (!$r) { report "no luck"; } return $r + $mark + $mark;"#);
+    let ran = project.run(r#"give "a" to twice.mod as $a with mark="?"; give "FAIL" to twice.mod as $b; give "HANG" to twice.mod as $c timeout 500ms; outputJson([$a.output, $b.error, $c.metadata.error_kind]);"#, &[]);
+    assert_eq!((ran.outputs(), &ran.end()["usage"]["calls"]), (json!([["look(a)??", "no luck", "timeout"]]), &json!(6)));
+
+    project.write("ping.pscript", r#"workflow ping() takes text gives text; give "x" to pong.mod as $r; return $r;"#);
+    project.write("pong.pscript", r#"workflow pong() takes text gives text; give "x" to ping.mod as $r; return $r;"#);
+    assert!(project.run(r#"try { give "x" to ping.mod; } catch { }"#, &[]).error("failed").contains("deep"));
+}
+
+#[test]
+fn text_cannot_steer_the_terminal() {
+    let project = project("");
+    project.write("main.pscript", "feedback($prompt); report $prompt;");
+    let ran = Ran::from(project.command(&["run", "main.pscript", "--prompt", "a\x1b[2Jb"]).env("CLICOLOR_FORCE", "1").output().unwrap());
+    assert_eq!(ran.stderr, "a\u{fffd}[2Jb\na\u{fffd}[2Jb\n");
+}
