@@ -29,7 +29,9 @@ fn runtime(journal: bool) -> Runtime {
         .function(offer("write", EffectKind::Write), next)
         .function(offer("nap", EffectKind::Read), nap(100))
         .function(offer("wait", EffectKind::Read), nap(1000))
-        .function(offer("gate", EffectKind::Read), async |x, _| if OPEN.load(Ordering::SeqCst) { Ok(x) } else { std::future::pending().await });
+        .function(offer("gate", EffectKind::Read), async |x, _| {
+            if OPEN.load(Ordering::SeqCst) { Ok(x) } else { std::future::pending().await }
+        });
     if journal { builder } else { builder.without_journal() }.build()
 }
 
@@ -58,7 +60,10 @@ fn counting(module: &str, count: i64) -> String {
 
 fn peak_kib() -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok()).unwrap_or(f64::NAN)
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok())
+        .unwrap_or(f64::NAN)
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -73,7 +78,9 @@ async fn main() {
             json!({"us": time(&runtime, script, count).await * 1e6 / count as f64})
         }
         "fanout" => {
-            let script = format!("parallel foreach $i in range({count}) limit {count} as $all {{ give $i to nap.mod as $r; yield $r.output; }} outputJson(sum($all));");
+            let script = format!(
+                "parallel foreach $i in range({count}) limit {count} as $all {{ give $i to nap.mod as $r; yield $r.output; }} outputJson(sum($all));"
+            );
             json!({"ms": time(&runtime, script, count * (count - 1) / 2).await * 1e3})
         }
         "runs" => {
@@ -89,7 +96,11 @@ async fn main() {
             json!({"ms": began.elapsed().as_secs_f64() * 1e3, "kib": (peak_kib() - before) / count as f64})
         }
         "resume" => {
-            let workflow = check(&runtime, counting("read", count) + "feedback(1); give $x to gate.mod as $r; outputJson($r.output);").await;
+            let workflow = check(
+                &runtime,
+                counting("read", count) + "feedback(1); give $x to gate.mod as $r; outputJson($r.output);",
+            )
+            .await;
             let reached = tokio::sync::Notify::new();
             let observer = |event| {
                 if matches!(event, promptscript_runtime::RunEvent::Feedback { .. }) {
@@ -108,7 +119,11 @@ async fn main() {
         "check" => {
             let began = Instant::now();
             for round in 0..count {
-                let stage = |i| format!("give $x + {round} to read.mod as $r{i};\nif ($r{i}.success) {{\n$x = $r{i}.output;\n}} else {{\nfeedback(\"stage {i} failed\"); }}\n");
+                let stage = |i| {
+                    format!(
+                        "give $x + {round} to read.mod as $r{i};\nif ($r{i}.success) {{\n$x = $r{i}.output;\n}} else {{\nfeedback(\"stage {i} failed\"); }}\n"
+                    )
+                };
                 check(&runtime, "$x = 0; ".to_owned() + &(0..20).map(stage).collect::<String>()).await;
             }
             json!({"us": began.elapsed().as_secs_f64() * 1e6 / count as f64})

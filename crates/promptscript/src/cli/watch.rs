@@ -244,6 +244,9 @@ impl Observer for Viewer<'_> {
                         units::show_size(total)
                     )));
                 }
+                if self.display().download.is_some() && done >= total {
+                    self.say(paint(DIM, format_args!("Preparing {what}.")));
+                }
                 self.change(|display| display.download = (done < total).then_some((what, done, total)));
             }
             event => {

@@ -11,7 +11,9 @@ use crate::tools::{calls, project};
 
 /// The error of a call whose module runs a line of Python, or its output.
 fn outcome_of(project: &Scratch, module: &str, python: &str) -> String {
-    let script = format!("give $prompt to {module}.mod as $r; if ($r.success) {{ outputText(\"ok \" + $r.output); }} else {{ outputText($r.error); }}");
+    let script = format!(
+        "give $prompt to {module}.mod as $r; if ($r.success) {{ outputText(\"ok \" + $r.output); }} else {{ outputText($r.error); }}"
+    );
     project.run(&script, &["--prompt", &format!("EXEC {python}")]).outputs()[0].as_str().unwrap().into()
 }
 
@@ -57,10 +59,14 @@ fn a_module_gets_typed_parameters_and_only_its_own_variables() {
            outputJson([$r.output, $bad.error]);"#,
     );
     let variables = [("TOOL_TOKEN", "hunter2!"), ("TOOL_REGION", "eu-west-1"), ("OTHER", "unseen")];
-    let outputs = Ran::from(project.command(&["run", "main.pscript", "--json"]).envs(variables).output().unwrap()).outputs();
+    let outputs =
+        Ran::from(project.command(&["run", "main.pscript", "--json"]).envs(variables).output().unwrap()).outputs();
     assert_eq!(outputs[0][0], "[redacted] eu-west-1 -");
     assert!(outputs[0][1].as_str().unwrap().contains("at most 99"));
-    assert_eq!((calls(&project, "params"), &calls(&project, "input")[1]), (json!([{}, {"width": 8}]), &json!("a; rm -rf --all")));
+    assert_eq!(
+        (calls(&project, "params"), &calls(&project, "input")[1]),
+        (json!([{}, {"width": 8}]), &json!("a; rm -rf --all"))
+    );
 }
 
 #[test]
@@ -68,7 +74,8 @@ fn a_url_module_gets_the_same_request_with_its_token() {
     let server = block_on(MockServer::start());
     let respond = |request: &Request| match request.body_json::<serde_json::Value>().unwrap() {
         body if body["input"] == "down" => ResponseTemplate::new(502),
-        body => ResponseTemplate::new(200).set_body_json(json!({"success": true, "output": [body["function"], body["input"], body["params"]]})),
+        body => ResponseTemplate::new(200)
+            .set_body_json(json!({"success": true, "output": [body["function"], body["input"], body["params"]]})),
     };
     block_on(Mock::given(matchers::bearer_token("a-token")).respond_with(respond).mount(&server));
     let project = Scratch::new(&format!(
@@ -77,7 +84,8 @@ fn a_url_module_gets_the_same_request_with_its_token() {
     ));
     let script = r#"give "note" to crm.mod.add as $a with label="x"; give "down" to crm.mod.add as $b retry 2; outputJson([$a.output, $b.metadata.error_kind]);"#;
     assert!(project.run(script, &[]).end()["error"]["hint"].as_str().unwrap().contains("CRM_KEY"));
-    let ran = Ran::from(project.command(&["run", "main.pscript", "--json"]).env("CRM_KEY", "a-token").output().unwrap());
+    let ran =
+        Ran::from(project.command(&["run", "main.pscript", "--json"]).env("CRM_KEY", "a-token").output().unwrap());
     assert_eq!(ran.outputs(), json!([[["add", "note", {"tag": "x"}], "unknown"]]));
 }
 
@@ -109,7 +117,10 @@ fn only_supplied_files_and_the_workspace_can_be_read() {
         ];
         project.write("paths.json", json!(cases.map(|(path, _)| json!({"path": path}))).to_string());
         let script = "foreach $f in takeInJson() { give $f to open.mod as $r; outputJson($r.success); }";
-        assert_eq!(project.run(script, &["--input", "paths.json", "--file", "given"]).outputs(), json!(cases.map(|(_, open)| open)));
+        assert_eq!(
+            project.run(script, &["--input", "paths.json", "--file", "given"]).outputs(),
+            json!(cases.map(|(_, open)| open))
+        );
     }
 }
 
@@ -117,7 +128,8 @@ fn only_supplied_files_and_the_workspace_can_be_read() {
 fn a_workflow_cannot_write_the_project_file_or_its_programs() {
     let project = project("workspace = ['.']");
     let settings = project.read("promptscript.toml");
-    let names = ["promptscript.toml", "PromptScript.TOML", "tool.py", "main.pscript", "new.idyllic", "../up.txt", "notes.txt"];
+    let names =
+        ["promptscript.toml", "PromptScript.TOML", "tool.py", "main.pscript", "new.idyllic", "../up.txt", "notes.txt"];
     project.write("names.json", json!(names).to_string());
     let script = r#"foreach $name in takeInJson() { give "x" to files.mod.save as $r with folder=".", name=$name, overwrite=true; outputJson($r.success); }"#;
     assert_eq!(project.run(script, &["--input", "names.json"]).outputs(), json!(names.map(|name| name == "notes.txt")));
@@ -161,7 +173,10 @@ fn a_limit_lets_the_writes_in_flight_finish() {
 #[test]
 fn what_is_sure_to_fail_is_refused_before_anything_runs() {
     let project = project("workspace = ['in']\n[limits]\nmodule_calls = 5");
-    for (script, words) in [(r#"repeat 9 { give "a" to look.mod; }"#, "10 module calls"), (r#"give "in/gone.txt" to open.mod;"#, "gone.txt")] {
+    for (script, words) in [
+        (r#"repeat 9 { give "a" to look.mod; }"#, "10 module calls"),
+        (r#"give "in/gone.txt" to open.mod;"#, "gone.txt"),
+    ] {
         assert!(project.run(&format!("give \"first\" to look.mod;\n{script}"), &[]).error("invalid").contains(words));
     }
     assert_eq!(calls(&project, "input"), json!([]));
@@ -172,7 +187,10 @@ fn workflows_call_each_other_on_one_budget_and_to_a_depth() {
     let project = project("");
     project.write("lib/twice.pscript", r#"workflow twice(mark: text = "!") takes text gives text; give $prompt to look.mod as $r; if (!$r) { report "no luck"; } return $r + $mark + $mark;"#);
     let ran = project.run(r#"give "a" to twice.mod as $a with mark="?"; give "FAIL" to twice.mod as $b; give "HANG" to twice.mod as $c timeout 500ms; outputJson([$a.output, $b.error, $c.metadata.error_kind]);"#, &[]);
-    assert_eq!((ran.outputs(), &ran.end()["usage"]["calls"]), (json!([["look(a)??", "no luck", "timeout"]]), &json!(6)));
+    assert_eq!(
+        (ran.outputs(), &ran.end()["usage"]["calls"]),
+        (json!([["look(a)??", "no luck", "timeout"]]), &json!(6))
+    );
 
     project.write("ping.pscript", r#"workflow ping() takes text gives text; give "x" to pong.mod as $r; return $r;"#);
     project.write("pong.pscript", r#"workflow pong() takes text gives text; give "x" to ping.mod as $r; return $r;"#);
@@ -183,6 +201,8 @@ fn workflows_call_each_other_on_one_budget_and_to_a_depth() {
 fn text_cannot_steer_the_terminal() {
     let project = project("");
     project.write("main.pscript", "feedback($prompt); report $prompt;");
-    let ran = Ran::from(project.command(&["run", "main.pscript", "--prompt", "a\x1b[2Jb"]).env("CLICOLOR_FORCE", "1").output().unwrap());
+    let ran = Ran::from(
+        project.command(&["run", "main.pscript", "--prompt", "a\x1b[2Jb"]).env("CLICOLOR_FORCE", "1").output().unwrap(),
+    );
     assert_eq!(ran.stderr, "a\u{fffd}[2Jb\na\u{fffd}[2Jb\n");
 }

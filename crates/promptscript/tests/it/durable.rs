@@ -7,7 +7,9 @@ use crate::support::{Ran, Scratch};
 use crate::tools::{Hanging, calls, eventually, is_alive, project};
 
 fn steps(module: &str) -> String {
-    format!(r#"foreach $x in ["a", "HANG", "c"] {{ feedback("at " + $x); give $x to {module}.mod as $r; outputText($r); }}"#)
+    format!(
+        r#"foreach $x in ["a", "HANG", "c"] {{ feedback("at " + $x); give $x to {module}.mod as $r; outputText($r); }}"#
+    )
 }
 
 fn crashed(script: &str) -> Scratch {
@@ -101,7 +103,10 @@ fn a_resume_runs_the_stored_program_and_refuses_changed_offers_and_inputs() {
 #[test]
 fn the_budget_carries_over_a_resume() {
     let project = project("[limits]\nmodule_calls = 3");
-    let waiting = project.run(r#"give "a" to look.mod; give "Go on?" to approve.mod; while ($prompt != "x") { give "b" to look.mod; }"#, &[]);
+    let waiting = project.run(
+        r#"give "a" to look.mod; give "Go on?" to approve.mod; while ($prompt != "x") { give "b" to look.mod; }"#,
+        &[],
+    );
     assert!(project.cli(&["approve", &waiting.question(), "--json"]).error("failed").contains("module_calls"));
     assert_eq!(calls(&project, "input"), json!(["a", "b"]));
 }
@@ -193,7 +198,8 @@ fn cancel_changes_no_final_status() {
 #[test]
 fn an_ai_call_is_a_task_with_a_real_pid_and_a_heartbeat() {
     let project = project("");
-    let hanging = Hanging::start(&project, r#"give "a" to look.mod; give "b" to think.mod; give "HANG" to think.mod;"#, &[]);
+    let hanging =
+        Hanging::start(&project, r#"give "a" to look.mod; give "b" to think.mod; give "HANG" to think.mod;"#, &[]);
     let task = || project.cli(&["tasks", "--json"]).lines().pop().unwrap();
     assert_eq!((task()["pid"].clone(), task()["module"].clone()), (json!(hanging.pids[0]), json!("think")));
     eventually(|| task()["state"] == "heartbeat");
@@ -210,10 +216,14 @@ fn an_ai_call_is_a_task_with_a_real_pid_and_a_heartbeat() {
 #[test]
 fn a_rerun_repeats_nothing_that_succeeded_in_any_run_of_its_family() {
     let project = project("");
-    let first = project.run(r#"foreach $x in ["a", "FAIL", "a"] { give $x to send.mod as $r; outputJson($r.success); }"#, &[]);
+    let first =
+        project.run(r#"foreach $x in ["a", "FAIL", "a"] { give $x to send.mod as $r; outputJson($r.success); }"#, &[]);
     assert_eq!(first.outputs(), json!([true, false, true]));
     project.write("fixed", "");
-    project.write("main.pscript", r#"foreach $x in ["a", "a", "a", "FAIL"] { give $x to send.mod as $r; outputJson($r.success); }"#);
+    project.write(
+        "main.pscript",
+        r#"foreach $x in ["a", "a", "a", "FAIL"] { give $x to send.mod as $r; outputJson($r.success); }"#,
+    );
     for _ in 0..2 {
         assert_eq!(project.cli(&["rerun", &first.id(), "--json"]).outputs(), json!([true, true, true, true]));
         assert_eq!(calls(&project, "input"), json!(["a", "FAIL", "a", "a", "FAIL"]));
@@ -275,8 +285,11 @@ fn nothing_is_sent_that_the_journal_could_not_hold() {
     let project = project("");
     project.write("main.pscript", "foreach $i in range(40) { give $i to send.mod; }");
     // A limit on the size of files stands in for a full disk.
-    let limited = format!("trap '' XFSZ; ulimit -f 400; exec '{}' run main.pscript --json", env!("CARGO_BIN_EXE_promptscript"));
-    let full = Ran::from(std::process::Command::new("sh").args(["-c", &limited]).current_dir(project.path("")).output().unwrap());
+    let limited =
+        format!("trap '' XFSZ; ulimit -f 400; exec '{}' run main.pscript --json", env!("CARGO_BIN_EXE_promptscript"));
+    let full = Ran::from(
+        std::process::Command::new("sh").args(["-c", &limited]).current_dir(project.path("")).output().unwrap(),
+    );
     assert!(full.error("failed").contains("journal.db"));
     let mut resumed = resume(&project);
     if resumed.code == 3 {
@@ -300,8 +313,11 @@ fn retention_prunes_finished_runs_and_keeps_their_files() {
 #[test]
 fn a_long_value_is_stored_once() {
     let project = project("");
-    project.run(r#"$s = "0123456789abcdef"; repeat 12 { $s += $s; } repeat 200 { give $s to echo.mod; }"#, &[]).outputs();
-    let stored = "SELECT (SELECT sum(length(content)) FROM blobs) + (SELECT sum(length(request) + length(body)) FROM records)";
+    project
+        .run(r#"$s = "0123456789abcdef"; repeat 12 { $s += $s; } repeat 200 { give $s to echo.mod; }"#, &[])
+        .outputs();
+    let stored =
+        "SELECT (SELECT sum(length(content)) FROM blobs) + (SELECT sum(length(request) + length(body)) FROM records)";
     assert!(journal(&project).query_row(stored, [], |row| row.get::<_, i64>(0)).unwrap() < 2 << 16);
 }
 
@@ -318,7 +334,10 @@ fn a_run_saved_as_a_test_replays_with_no_module_and_says_where_a_change_departs(
     let departed = project.cli(&["test", "--json"]);
     let error = &departed.lines()[0]["error"];
     assert_eq!((departed.code, &error["line"]), (1, &json!(3)));
-    assert!(error["message"].as_str().unwrap().contains("b@example") && error["hint"].as_str().unwrap().contains("a@example"));
+    assert!(
+        error["message"].as_str().unwrap().contains("b@example")
+            && error["hint"].as_str().unwrap().contains("a@example")
+    );
     project.write("main.pscript", script.replace("$b +", "$a +"));
     assert!(project.cli(&["test"]).stderr.contains("output 1 differs"));
 }

@@ -41,7 +41,12 @@ fn a_judgement_is_taken_only_from_a_valid_answer() {
 #[test]
 fn a_bad_answer_is_sent_back_with_its_mistake() {
     let project = Scratch::new("");
-    let _model = project.serve("main", |request| says(request, if request.to_string().contains("not of type") { r#"{"match": true}"# } else { r#"{"match": 1}"# }));
+    let _model = project.serve("main", |request| {
+        says(
+            request,
+            if request.to_string().contains("not of type") { r#"{"match": true}"# } else { r#"{"match": 1}"# },
+        )
+    });
     let ran = project.run(JUDGE, &["--prompt", "hi"]);
     assert_eq!((ran.outputs(), &ran.end()["usage"]["ai_calls"]), (json!([true]), &json!(2)));
 }
@@ -66,7 +71,11 @@ fn a_rate_limit_is_waited_out_and_an_outage_goes_to_the_fallback() {
 fn a_refused_key_waits_for_the_operator_once() {
     let (project, mended) = (Scratch::new(""), Arc::new(AtomicBool::new(false)));
     let is_mended = mended.clone();
-    let model = project.serve("main", move |request| if is_mended.load(Ordering::SeqCst) { says(request, "ok") } else { refusal(401) });
+    let model =
+        project.serve(
+            "main",
+            move |request| if is_mended.load(Ordering::SeqCst) { says(request, "ok") } else { refusal(401) },
+        );
     let waiting = project.run("parallel foreach $i in range(30) limit 3 as $all { give $i to llm.mod as $r; yield $r.success; } outputJson(unique($all));", &[]);
     waiting.question();
     assert_eq!((waiting.end()["waiting"].as_array().unwrap().len(), model.requests().len()), (1, 3));
@@ -95,14 +104,18 @@ fn a_reply_streams_without_its_reasoning() {
     let _model = project.serve("main", |request| says(request, "<think>a draft</think>\nThe answer"));
     let ran = project.run(ASK, &[]);
     assert_eq!(ran.outputs(), json!(["The answer"]));
-    assert_eq!(ran.events("delta").iter().map(|delta| delta["text"].as_str().unwrap()).collect::<String>(), "The answer");
+    assert_eq!(
+        ran.events("delta").iter().map(|delta| delta["text"].as_str().unwrap()).collect::<String>(),
+        "The answer"
+    );
 }
 
 #[test]
 fn a_prompt_that_the_server_cut_is_an_error() {
     let project = Scratch::new("");
     let choice = json!({"message": {"role": "assistant", "content": r#"{"match": true}"#}, "finish_reason": "stop"});
-    let reply = json!({"choices": [choice], "usage": {"prompt_tokens": 512, "completion_tokens": 5, "total_tokens": 517}});
+    let reply =
+        json!({"choices": [choice], "usage": {"prompt_tokens": 512, "completion_tokens": 5, "total_tokens": 517}});
     let _model = project.serve("main", move |_| ResponseTemplate::new(200).set_body_json(&reply));
     assert!(project.run(JUDGE, &["--prompt", &"word ".repeat(3000)]).error("failed").contains("cut it"));
     project.configure("window = 1000");
@@ -121,10 +134,14 @@ fn a_missing_key_refuses_only_the_workflows_that_need_it() {
 #[test]
 fn a_key_that_a_server_echoes_is_redacted() {
     let project = Scratch::new("");
-    let _model = project.serve("main", |_| ResponseTemplate::new(400).set_body_json(json!({"error": {"message": "sk-very-secret is odd"}})));
+    let _model = project.serve("main", |_| {
+        ResponseTemplate::new(400).set_body_json(json!({"error": {"message": "sk-very-secret is odd"}}))
+    });
     project.configure("key_env = 'MODEL_KEY'");
     project.write("main.pscript", r#"give "hello" to llm.mod as $r; outputText($r.error);"#);
-    let ran = Ran::from(project.command(&["run", "main.pscript", "--json"]).env("MODEL_KEY", "sk-very-secret").output().unwrap());
+    let ran = Ran::from(
+        project.command(&["run", "main.pscript", "--json"]).env("MODEL_KEY", "sk-very-secret").output().unwrap(),
+    );
     assert!(ran.outputs()[0].as_str().unwrap().contains("[redacted] is odd"));
     assert!(!project.cli(&["show", "last", "--json"]).stdout.contains("very-secret"));
 }
@@ -132,7 +149,8 @@ fn a_key_that_a_server_echoes_is_redacted() {
 #[test]
 fn like_reports_the_accuracy_of_labelled_rows() {
     let project = Scratch::new("");
-    let _model = project.serve("fast", |request| says(request, json!({"match": request.to_string().contains("hello")})));
+    let _model =
+        project.serve("fast", |request| says(request, json!({"match": request.to_string().contains("hello")})));
     let row = |text, label| json!({"text": text, "description": "a greeting", "match": label}).to_string();
     project.write("rows.jsonl", [row("hello", true), String::new(), row("hi", true), row("bye", false)].join("\r\n"));
     let ran = project.cli(&["like", "--pairs", "rows.jsonl"]);

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::tools::{Hanging, calls, eventually, project};
 
-const APPROVAL: &str = r#"give "Send it?" to approve.mod as $ok; outputJson([$ok.success, $ok.output, $ok.error, $ok.metadata.by]);"#;
+const APPROVAL: &str =
+    r#"give "Send it?" to approve.mod as $ok; outputJson([$ok.success, $ok.output, $ok.error, $ok.metadata.by]);"#;
 
 #[test]
 fn an_approver_may_edit_and_a_denier_may_say_why() {
@@ -23,7 +24,8 @@ fn an_approver_may_edit_and_a_denier_may_say_why() {
 #[test]
 fn a_question_takes_only_its_choices() {
     let project = project("");
-    let question = project.run(r#"give "Which?" to ask.mod as $a with choices=["Red", "Blue"]; outputText($a);"#, &[]).question();
+    let question =
+        project.run(r#"give "Which?" to ask.mod as $a with choices=["Red", "Blue"]; outputText($a);"#, &[]).question();
     assert!(project.cli(&["answer", &question, "green", "--json"]).error("invalid").contains("green"));
     assert!(project.cli(&["approve", &question, "--json"]).error("invalid").contains("needs an answer"));
     assert_eq!(project.cli(&["answer", &question, "blue", "--json"]).outputs(), json!(["Blue"]));
@@ -33,7 +35,10 @@ fn a_question_takes_only_its_choices() {
 fn a_late_approval_counts_as_denied() {
     for (script, output) in [
         (r#"give "Send it?" to approve.mod as $ok timeout 400ms; outputText($ok.metadata.error_kind);"#, "expired"),
-        (r#"within 400ms { give "Send it?" to approve.mod; give "it" to send.mod; } else { outputText("late"); }"#, "late"),
+        (
+            r#"within 400ms { give "Send it?" to approve.mod; give "it" to send.mod; } else { outputText("late"); }"#,
+            "late",
+        ),
     ] {
         let project = project("");
         let question = project.run(script, &[]).question();
@@ -57,7 +62,11 @@ fn parallel_approvals_have_an_id_each() {
 #[test]
 fn an_answer_reaches_a_live_owner() {
     let project = project("");
-    let hanging = Hanging::start(&project, r#"parallel { give "HANG" to look.mod; give "Go on?" to approve.mod as $ok; } outputJson($ok.success);"#, &[]);
+    let hanging = Hanging::start(
+        &project,
+        r#"parallel { give "HANG" to look.mod; give "Go on?" to approve.mod as $ok; } outputJson($ok.success);"#,
+        &[],
+    );
     let question = || project.cli(&["runs", "--json"]).lines()[0]["waiting"][0]["id"].as_str().map(String::from);
     eventually(|| question().is_some());
     assert_eq!(project.cli(&["approve", &question().unwrap()]).code, 0);
@@ -93,7 +102,11 @@ fn data_chooses_a_destination_only_where_it_is_trusted() {
         let project = project("");
         project.write("to.json", json!(to).to_string());
         let ran = project.run(script, &["--input", "to.json", "--prompt", prompt]);
-        assert_eq!((ran.code, calls(&project, "input").as_array().unwrap().len()), if trusted { (0, 1) } else { (3, 0) }, "{to}");
+        assert_eq!(
+            (ran.code, calls(&project, "input").as_array().unwrap().len()),
+            if trusted { (0, 1) } else { (3, 0) },
+            "{to}"
+        );
     }
 }
 

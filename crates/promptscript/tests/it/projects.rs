@@ -79,8 +79,13 @@ fn every_example_checks_and_passes_its_tests() {
             continue;
         }
         let example = Scratch::example(&name);
-        let diagnostics = example.cli(&["check", "--json"]).lines().into_iter().flat_map(|mut file| file["diagnostics"].as_array_mut().map(std::mem::take).unwrap());
-        let faults: Vec<_> = diagnostics.filter(|found| found["severity"] == "error" && found["code"] != "module-not-ready").collect();
+        let diagnostics = example
+            .cli(&["check", "--json"])
+            .lines()
+            .into_iter()
+            .flat_map(|mut file| file["diagnostics"].as_array_mut().map(std::mem::take).unwrap());
+        let faults: Vec<_> =
+            diagnostics.filter(|found| found["severity"] == "error" && found["code"] != "module-not-ready").collect();
         assert!(faults.is_empty(), "{name}: {faults:#?}");
         let tested = example.cli(&["test"]);
         assert!(tested.code == 0 || tested.stderr.contains("no-tests"), "{name}: {tested:#?}");

@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use promptscript::{
-    Answer, Decision, EffectKind, End, Failure, Offer, Project, RunEvent, RunStatus, Runtime, Start, Type, Value, WaitKind,
+    Answer, Decision, EffectKind, End, Failure, Offer, Project, RunEvent, RunStatus, Runtime, Start, Type, Value,
+    WaitKind,
 };
-use proptest::prelude::{Rng, RngCore};
+use proptest::prelude::{Rng, RngExt};
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use rusqlite::Connection;
 
@@ -41,7 +42,9 @@ impl Author {
             self.names += 1;
             let (n, kind) = (self.names, self.random.random_range(0..if depth < 2 { 15 } else { 11 }));
             let here = format!("{path} + \"/{n}\"");
-            let call = |module: &str, clauses: &str| format!("give {here} to {module}.mod as $r{n} {clauses}; {log} += $r{n}.output ?? \"failed\";");
+            let call = |module: &str, clauses: &str| {
+                format!("give {here} to {module}.mod as $r{n} {clauses}; {log} += $r{n}.output ?? \"failed\";")
+            };
             let line = match kind {
                 0 => call("look", ""),
                 1 | 2 => call("send", ""),
@@ -57,7 +60,11 @@ impl Author {
                 ),
                 11 | 12 => {
                     let limit = self.random.random_range(1..4);
-                    writeln!(self.text, "parallel foreach $i{n} in [1, 2, 3] limit {limit} as $all{n} {{ $log{n} = \"\";").unwrap();
+                    writeln!(
+                        self.text,
+                        "parallel foreach $i{n} in [1, 2, 3] limit {limit} as $all{n} {{ $log{n} = \"\";"
+                    )
+                    .unwrap();
                     self.block(&format!("$log{n}"), &format!("{here} + $i{n}"), depth + 1);
                     format!("yield $log{n}; }} {log} += join($all{n}, \"|\");")
                 }
@@ -94,7 +101,12 @@ struct World {
 
 impl World {
     fn note(&self, list: &Mutex<Vec<(String, i64)>>, what: String) {
-        let count = || Connection::open(&self.journal).unwrap().query_row("SELECT count(*) FROM records", [], |row| row.get(0)).unwrap();
+        let count = || {
+            Connection::open(&self.journal)
+                .unwrap()
+                .query_row("SELECT count(*) FROM records", [], |row| row.get(0))
+                .unwrap()
+        };
         list.lock().unwrap().push((what, if self.watched { count() } else { 0 }));
     }
 
@@ -129,17 +141,33 @@ fn open(folder: &Path, program: &str, seed: u64, watched: bool) -> (Runtime, Arc
     std::fs::write(folder.join("main.pscript"), program).unwrap();
     std::fs::write(folder.join("child.pscript"), CHILD).unwrap();
     let (sent, said, refused) = Default::default();
-    let world = Arc::new(World { journal: folder.join(".promptscript/journal.db"), sent, said, refused, random: seeded(seed).into(), watched });
-    let modules = [("look", Read), ("stuck", Read), ("broken", Read), ("put", Idempotent), ("send", Write), ("flaky", Write)];
-    let builder = modules.into_iter().fold(Runtime::builder(Project::open(folder).unwrap()), |builder, (name, effect)| {
-        let world = world.clone();
-        builder.function(Offer::new(name, [Type::Text], Type::Text).effect(effect), move |input, _| world.clone().call(name, input.to_string()))
+    let world = Arc::new(World {
+        journal: folder.join(".promptscript/journal.db"),
+        sent,
+        said,
+        refused,
+        random: seeded(seed).into(),
+        watched,
     });
+    let modules =
+        [("look", Read), ("stuck", Read), ("broken", Read), ("put", Idempotent), ("send", Write), ("flaky", Write)];
+    let builder =
+        modules.into_iter().fold(Runtime::builder(Project::open(folder).unwrap()), |builder, (name, effect)| {
+            let world = world.clone();
+            builder.function(Offer::new(name, [Type::Text], Type::Text).effect(effect), move |input, _| {
+                world.clone().call(name, input.to_string())
+            })
+        });
     (builder.build(), world)
 }
 
 /// Answers every question truthfully until the run ends.
-async fn see_through(runtime: &Runtime, world: &World, mut end: End, observer: &(impl Fn(RunEvent) + Send + Sync)) -> End {
+async fn see_through(
+    runtime: &Runtime,
+    world: &World,
+    mut end: End,
+    observer: &(impl Fn(RunEvent) + Send + Sync),
+) -> End {
     while end.status == RunStatus::Waiting {
         for wait in &end.waiting {
             let input = wait.question.split('"').nth(1).unwrap_or_default();
@@ -189,16 +217,24 @@ async fn simulate(seed: u64) -> i64 {
         Connection::open(&later.journal).unwrap().execute_batch(&cut).unwrap();
         // What went out at this very point may have gone out just before the crash, or not yet.
         for (before, after) in [(&world.sent, &later.sent), (&world.said, &later.said)] {
-            let happened = before.lock().unwrap().iter().filter(|(_, at)| *at < kept || (*at == kept && random.random())).cloned().collect();
+            let happened = before
+                .lock()
+                .unwrap()
+                .iter()
+                .filter(|(_, at)| *at < kept || (*at == kept && random.random()))
+                .cloned()
+                .collect();
             *after.lock().unwrap() = happened;
         }
 
         // A rerun rightly does again what was undone, so only other programs try it.
         let reruns = !program.contains("undo") && random.random_bool(0.3);
         let (id, observer) = (unbroken.run.as_ref().unwrap(), listener(&later));
-        let taken_up = if reruns { runtime.rerun(id, None, &observer).await } else { runtime.resume(id, &observer).await };
+        let taken_up =
+            if reruns { runtime.rerun(id, None, &observer).await } else { runtime.resume(id, &observer).await };
         let end = see_through(&runtime, &later, taken_up, &observer).await;
-        let context = format!("seed {seed}, {kept} of {records} records, rerun {reruns}: {:?} in\n{program}", end.error);
+        let context =
+            format!("seed {seed}, {kept} of {records} records, rerun {reruns}: {:?} in\n{program}", end.error);
         assert_eq!((end.status, &end.outputs), (unbroken.status, &unbroken.outputs), "{context}");
         assert_eq!(World::counts(&later.sent), World::counts(&world.sent), "{context}");
         assert!(reruns || World::counts(&later.said).values().all(|count| *count == 1), "{context}");

@@ -15,9 +15,15 @@ const MODULES: [(&str, &str); 8] = [
     ("put", "effect = 'idempotent'\noutput = 'text'"),
     ("think", "effect = 'read'\noutput = 'text'\nsource = 'ai'\nenv = ['TOOL_TOKEN', 'TOOL_REGION']"),
     ("open", "effect = 'read'\ninput = 'file'\noutput = 'text'"),
-    ("draw", "effect = 'read'\ninput = 'text'\noutput = 'image'\nparams.width = { type = 'integer', default = 8, max = 99 }"),
+    (
+        "draw",
+        "effect = 'read'\ninput = 'text'\noutput = 'image'\nparams.width = { type = 'integer', default = 8, max = 99 }",
+    ),
     ("save", "effect = 'read'\ninput = 'text'\noutput = 'file'"),
-    ("mail", "output = 'text'\nparams.to = { type = 'text', destination = true, allow = ['*@example.org', 'https://*.example.org/v1/*'] }"),
+    (
+        "mail",
+        "output = 'text'\nparams.to = { type = 'text', destination = true, allow = ['*@example.org', 'https://*.example.org/v1/*'] }",
+    ),
 ];
 
 /// `settings` come first in the project file, so they may hold top-level keys.
