@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 use promptscript_core::{Failure, excerpt, units};
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientConfig, ErrorCode, Implementation, ProtocolVersion, Tool,
@@ -179,6 +181,8 @@ impl Process {
     async fn ended(&mut self) -> String {
         let status = self.child.process().wait().await;
         if self.epitaph.is_none() {
+            // What it started may hold its standard error open.
+            let _ = killpg(Pid::from_raw(self.child.pid as i32), Signal::SIGKILL);
             let stderr = timeout(LAST_WORDS, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
             let stderr = String::from_utf8_lossy(&stderr);
             let stderr = stderr.trim();
