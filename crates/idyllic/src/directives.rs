@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::names::{find, key, listed};
 use crate::problems::Problems;
-use crate::run::schema::{embed, with};
+use crate::schema::{embed, with};
 use crate::syntax::marks;
 use crate::tree::Directive;
 

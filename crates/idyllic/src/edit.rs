@@ -91,6 +91,20 @@ pub struct Edited {
 impl Document {
     /// The document after an edit, if it was made against this revision and brings no new error.
     pub fn edit(&self, edit: &Edit, resolver: &dyn Resolver) -> Result<Edited, Vec<Diagnostic>> {
+        let (document, mut names) = (self.preview(edit, resolver)?, Names::new(resolver));
+        let [before, after] =
+            [self, &document].map(|it| check::document(it, &mut names, Problems::new(it.source().clone())));
+        let known: HashSet<_> = before.checked.diagnostics.iter().map(|found| &found.message).collect();
+        let diagnostics = after.checked.diagnostics;
+        if diagnostics.iter().any(|found| found.is_error() && !known.contains(&found.message)) {
+            return Err(diagnostics);
+        }
+        let gained = BTreeSet::difference(&after.powers, &before.powers).cloned().collect();
+        Ok(Edited { document, gained, diagnostics })
+    }
+
+    /// The document after an edit, well formed but not checked.
+    pub fn preview(&self, edit: &Edit, resolver: &dyn Resolver) -> Result<Self, Vec<Diagnostic>> {
         let revision = self.revision();
         if edit.base != revision {
             let base = excerpt(&edit.base, 40);
@@ -110,16 +124,7 @@ impl Document {
         document.check_nesting(&names, &mut problems);
         refuse_errors(problems)?;
         document.reads_back(&mut names)?;
-
-        let [before, after] =
-            [self, &document].map(|it| check::document(it, &mut names, Problems::new(it.source().clone())));
-        let known: HashSet<_> = before.checked.diagnostics.iter().map(|found| &found.message).collect();
-        let diagnostics = after.checked.diagnostics;
-        if diagnostics.iter().any(|found| found.is_error() && !known.contains(&found.message)) {
-            return Err(diagnostics);
-        }
-        let gained = BTreeSet::difference(&after.powers, &before.powers).cloned().collect();
-        Ok(Edited { document, gained, diagnostics })
+        Ok(document)
     }
 }
 

@@ -12,6 +12,7 @@ mod names;
 mod plan;
 mod problems;
 mod run;
+pub mod schema;
 mod syntax;
 pub mod tree;
 

@@ -237,6 +237,11 @@ impl Node {
         Self { id: Id::new(), kind, directives: Vec::new(), span: Span(span) }
     }
 
+    /// The text of a paragraph, or the header of a block.
+    pub fn headline(&self) -> String {
+        crate::syntax::headline(self)
+    }
+
     /// The nodes directly inside a block, or `None` if it is not one.
     pub fn children(&self) -> Option<&Vec<Node>> {
         match &self.kind {

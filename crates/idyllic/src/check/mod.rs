@@ -14,12 +14,12 @@ use promptscript_core::{Checked, EcoString, Json, MAIN, Program, Site, Summary, 
 
 pub use self::builtins::count_param;
 pub use self::mentions::no_field;
+use crate::Document;
 use crate::directives::Settings;
 use crate::names::{Names, key};
 use crate::plan::{Act, Guidance, Plan, Reference, Step};
 use crate::problems::Problems;
 use crate::tree::{Builtin, Expression, Kind, Node, Target};
-use crate::{Document, syntax};
 
 /// What checking finds out.
 pub struct Findings {
@@ -179,7 +179,7 @@ impl Checker<'_, '_> {
             self.plan.approve = self.own_offer("approve", &node.span);
         }
         let site = Site { place: self.problems.source.place(node.span.0.clone()), node: Some(node.id.clone()) };
-        let (text, guidance) = (syntax::headline(node).into(), self.context.guidance.clone());
+        let (text, guidance) = (node.headline().into(), self.context.guidance.clone());
         Step { site: Arc::new(site), text, settings, guidance, mentions: std::mem::take(&mut self.mentions), act }
     }
 

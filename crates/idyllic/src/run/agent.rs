@@ -12,9 +12,10 @@ use serde_json::json;
 use super::call::{Arguments, failed};
 use super::context::{Purpose, Shown, TOKEN, View, shortened};
 use super::fill::choices;
+use super::values;
 use super::walk::Turn;
-use super::{schema, values};
 use crate::plan::{Callee, Slot, Word, reading};
+use crate::schema;
 
 /// How many times the model is asked, besides once for each part that it reads.
 const MAX_TURNS: usize = 20;

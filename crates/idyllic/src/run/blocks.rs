@@ -13,9 +13,10 @@ use serde_json::json;
 use super::context::{Purpose, now};
 use super::scope::{Entry, Origin, Scope};
 use super::walk::{Halt, Turn, Walker};
-use super::{Run, schema, values};
+use super::{Run, values};
 use crate::names::{TIME, key};
 use crate::plan::{Act, Case, EVENT, Handler, Operand, Root, Slot, Step};
+use crate::schema;
 
 /// Runs the top level, and then each watch that the run's event is for.
 pub async fn document(run: &Run) -> Ending {

@@ -10,8 +10,9 @@ use promptscript_core::{
 
 use super::scope::{Entry, Origin};
 use super::walk::Turn;
-use super::{Run, schema, values};
+use super::{Run, values};
 use crate::plan::Reference;
+use crate::schema;
 
 /// The fewest tokens in which a value's tag and a useful excerpt fit.
 const SMALLEST_SHARE: usize = 120;

@@ -5,9 +5,10 @@ use serde_json::json;
 
 use super::context::{Purpose, View};
 use super::objects::Found;
+use super::values;
 use super::walk::Turn;
-use super::{schema, values};
 use crate::plan::{Operand, Slot, Word, reading};
+use crate::schema;
 
 /// How many earlier values one argument is offered.
 const MOST_CHOICES: usize = 60;

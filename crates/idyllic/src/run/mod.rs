@@ -7,7 +7,6 @@ mod context;
 mod fill;
 mod objects;
 mod port;
-pub mod schema;
 mod scope;
 mod values;
 mod walk;

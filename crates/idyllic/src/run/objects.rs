@@ -11,10 +11,11 @@ use super::context::{Purpose, now};
 use super::port::lock;
 use super::scope::{Entry, Origin};
 use super::walk::Turn;
-use super::{Run, schema, values};
+use super::{Run, values};
 use crate::check::count_param;
 use crate::names::TIME;
 use crate::plan::{Amount, End, INPUT, Operand, Reference, Root, reading};
+use crate::schema;
 use crate::tree::Change;
 
 /// The value of a mention.

@@ -1,6 +1,7 @@
 //! The command line: wiring and presentation only.
 
 mod check;
+mod doc;
 mod init;
 mod like;
 mod manager;
@@ -61,6 +62,8 @@ enum Command {
     Init(init::Init),
     /// Lay out workflows in the standard way
     Fmt(check::Fmt),
+    /// Show, import, edit or harden an Idyllic document
+    Doc(doc::Doc),
     /// Run the project's tests, or save a run as one
     Test(test::Test),
     /// List runs, and what they wait for
@@ -105,6 +108,7 @@ async fn dispatch(command: Command, context: &Context) -> Exit {
         Command::Modules(modules) => modules.execute(context).await,
         Command::Init(init) => init.execute(context),
         Command::Fmt(fmt) => fmt.execute(context).await,
+        Command::Doc(doc) => doc.execute(context).await,
         Command::Test(test) => test.execute(context).await,
         Command::Runs(runs) => runs.execute(context),
         Command::Show(show) => show.execute(context),

@@ -4,7 +4,7 @@ use promptscript_core::{Fault, Json, Param, Type, Value, excerpt};
 use serde_json::json;
 
 /// The definitions that a schema's references point to, under the key that they must have at its top.
-pub type Definitions = serde_json::Map<String, Json>;
+pub(crate) type Definitions = serde_json::Map<String, Json>;
 
 /// An object that has exactly these fields.
 pub fn object<N: Into<String>>(fields: impl IntoIterator<Item = (N, Json)>) -> Json {
@@ -14,7 +14,7 @@ pub fn object<N: Into<String>>(fields: impl IntoIterator<Item = (N, Json)>) -> J
 }
 
 /// A schema for use inside another, with its definitions moved out so that its references still resolve.
-pub fn embed(schema: &Json, definitions: &mut Definitions) -> Json {
+pub(crate) fn embed(schema: &Json, definitions: &mut Definitions) -> Json {
     let mut schema = schema.clone();
     for key in ["$defs", "definitions"] {
         if let Some(Json::Object(own)) = schema.as_object_mut().and_then(|schema| schema.shift_remove(key))
@@ -27,7 +27,7 @@ pub fn embed(schema: &Json, definitions: &mut Definitions) -> Json {
 }
 
 /// A schema with the definitions of those that were embedded in it.
-pub fn with(mut schema: Json, mut definitions: Definitions) -> Json {
+pub(crate) fn with(mut schema: Json, mut definitions: Definitions) -> Json {
     if let Json::Object(top) = &mut schema {
         top.append(&mut definitions);
     }
@@ -35,7 +35,7 @@ pub fn with(mut schema: Json, mut definitions: Definitions) -> Json {
 }
 
 /// A new value for a parameter.
-pub fn of_param(param: &Param, definitions: &mut Definitions) -> Json {
+pub(crate) fn of_param(param: &Param, definitions: &mut Definitions) -> Json {
     if let Some(schema) = &param.schema {
         return embed(schema, definitions);
     }
@@ -67,12 +67,12 @@ pub fn value_or_cannot(value: Json) -> [Json; 2] {
 }
 
 /// The failure of a statement whose model says that it cannot do it.
-pub fn cannot(what: &str, reason: &Json) -> Fault {
+pub(crate) fn cannot(what: &str, reason: &Json) -> Fault {
     let reason = excerpt(reason.as_str().unwrap_or("it gave no reason"), 500);
     Fault::new("cannot", format!("the model could not {what}: {reason}"))
         .hint("a statement sees only what it mentions or its scope holds, and has only the tools that it mentions")
 }
 
-pub fn invalid_answer() -> Fault {
+pub(crate) fn invalid_answer() -> Fault {
     Fault::new("invalid-answer", "the model's answer is not one of those that it was offered")
 }
