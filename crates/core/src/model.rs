@@ -16,6 +16,11 @@ pub const FAST: &str = "fast";
 /// The window assumed for a model that does not state one, in tokens.
 pub const DEFAULT_WINDOW: usize = 32_768;
 
+/// The code of the fault for a reply that stopped at its token limit.
+pub const CUT_OFF: &str = "reply-cut-off";
+/// The code of the fault for an outage or a rate limit that outlasted its retries, and may yet pass.
+pub const OUTAGE: &str = "model-outage";
+
 /// A generous guess at how many tokens a text takes, for fitting it into a window.
 pub fn estimate_tokens(text: &str) -> usize {
     text.len().div_ceil(3)
@@ -151,6 +156,11 @@ pub trait Model: Send + Sync {
 
     /// The context window in tokens, known without loading anything.
     fn window(&self) -> usize;
+
+    /// The most tokens that a reply may have, if that is set.
+    fn output_limit(&self) -> Option<usize> {
+        None
+    }
 
     /// The ISO 639-1 codes of the only languages that it can be trusted with, if it is so limited.
     fn languages(&self) -> Option<Vec<EcoString>> {

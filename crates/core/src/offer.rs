@@ -232,6 +232,8 @@ pub struct EventOffer {
     pub description: String,
     /// Settings of the watch itself. Any other argument is a filter on a field of the event.
     pub params: Vec<Param>,
+    /// The dotted path of the field that stands for the chat, and so is a trusted destination.
+    pub reply_to: Option<EcoString>,
 }
 
 /// All that a module offers.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use promptscript_core::{EcoString, EffectKind, Fault, Manifest, Module, Offer, Param, Type};
+use promptscript_core::{EcoString, EffectKind, EventOffer, Fault, Manifest, Module, Offer, Param, Type};
 use tokio::sync::OnceCell;
 
 use crate::Runtime;
@@ -75,7 +75,18 @@ impl Registry {
         }
     }
 
-    pub fn add_people(&mut self) {
+    /// Adds the runtime's own modules. A project may have a `folder` of its own.
+    pub fn add_built_ins(&mut self) {
+        if !self.contains("folder") {
+            let new_file = EventOffer {
+                name: "new_file".into(),
+                description: "A file arrived in a folder of the workspace. The event's `file` is its path".into(),
+                params: vec![Param::new("path", Type::Text, "The folder").required()],
+                reply_to: None,
+            };
+            let manifest = Manifest { name: "folder".into(), offers: Vec::new(), events: vec![new_file] };
+            self.add(Bound { manifest: Arc::new(manifest), backend: Backend::Person });
+        }
         let approve = Offer::new("approve", [Type::Text], Type::Text)
             .describe("Wait for a person to approve a text, which they may edit. A denial is a failed result")
             .examples(["Ask me before sending it"]);

@@ -107,7 +107,7 @@ impl Builder {
             }
             runtime.registry.add_declared(module.clone());
         }
-        runtime.registry.add_people();
+        runtime.registry.add_built_ins();
         runtime.models.complete();
         runtime
     }

@@ -122,7 +122,8 @@ impl From<Failure> for CallResult {
 
 impl From<Fault> for Failure {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.advice())
+        let failure = Self::new(fault.advice());
+        if fault.code == crate::OUTAGE { failure.kind("network").retryable() } else { failure }
     }
 }
 

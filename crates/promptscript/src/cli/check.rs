@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use promptscript::core::Severity;
-use promptscript::{Abilities, Ability, Diagnostic, EffectKind, Inputs, Runtime, Source, write_whole};
+use promptscript::{Abilities, Ability, Diagnostic, EffectKind, Inputs, Runtime, Source, Watching, write_whole};
 
 use super::print::{self, BAD, DIM, GOOD, WARY, count, paint, plain};
 use super::{Context, Exit, INVALID};
@@ -70,6 +70,9 @@ impl Check {
                 if warnings > 0 { format!(", {}", paint(WARY, count(warnings, "warning"))) } else { String::new() };
             print::out(format_args!("{}: {verdict}{warned}", plain(name)));
             abilities.iter().flat_map(describe).for_each(print::out);
+            for watch in abilities.iter().flat_map(|abilities| &abilities.watches) {
+                print::out(plain(describe_watch(watch, &runtime.project().zone())));
+            }
         }
         Ok(exit)
     }
@@ -100,10 +103,15 @@ pub fn describe(abilities: &Abilities) -> Vec<String> {
         ]
     };
     let groups = [("calls", &abilities.calls), ("asks ", &abilities.models), ("uses ", &abilities.objects)];
-    let mut rows: Vec<_> =
-        groups.iter().flat_map(|(verb, group)| group.iter().map(|ability| row(verb, ability))).collect();
-    rows.extend(abilities.watches.iter().map(|event| vec![plain(format_args!("  watches {event}"))]));
+    let rows: Vec<_> = groups.iter().flat_map(|(verb, group)| group.iter().map(|ability| row(verb, ability))).collect();
     if rows.is_empty() { vec![paint(DIM, "  calls no module and asks no model")] } else { print::table(&rows) }
+}
+
+fn describe_watch(watch: &Watching, zone: &str) -> String {
+    let Some((schedule, next)) = watch.firings(zone) else { return format!("  watches {}", watch.event) };
+    let next: Vec<_> = next.iter().map(|time| time.strftime("%a %d %b %H:%M").to_string()).collect();
+    let zone = if schedule.zone().is_some() { String::new() } else { format!(" {zone}") };
+    format!("  is due {schedule}{zone}: next {}", next.join(", "))
 }
 
 impl Fmt {

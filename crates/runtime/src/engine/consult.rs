@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use promptscript_core::{Effect, Fault, File, Outcome, Policy, Prompt, Request, Session, units};
+use promptscript_core::{Effect, Fault, File, OUTAGE, Outcome, Policy, Prompt, Request, Session, units};
 
 use super::people::Question;
 use super::run::{Halt, Run};
 use crate::journal::Extra;
-use crate::models::{NoAnswer, Payer, UNAVAILABLE};
+use crate::models::{NoAnswer, Payer};
 use crate::report::RunEvent;
 use crate::wait::{Decision, WaitKind};
 
@@ -42,7 +42,7 @@ impl Run<'_> {
                 }
             };
             let limit = policy.timeout.unwrap_or(Duration::MAX);
-            let late = || Fault::new(UNAVAILABLE, format!("the model timed out after {}", units::show_duration(limit)));
+            let late = || Fault::new(OUTAGE, format!("the model timed out after {}", units::show_duration(limit)));
             let fault =
                 match tokio::time::timeout(limit, asking).await.unwrap_or_else(|_| Err(NoAnswer::Failed(late()))) {
                     Ok(outcome) => return Ok(outcome),
@@ -54,7 +54,7 @@ impl Run<'_> {
                     Err(other) => other.fault(),
                 };
             attempts += 1;
-            if fault.code != UNAVAILABLE || attempts >= policy.attempts.unwrap_or(1) {
+            if fault.code != OUTAGE || attempts >= policy.attempts.unwrap_or(1) {
                 return Ok(Outcome::Failed(secrets.fault(fault)));
             }
             tokio::time::sleep(policy.backoff.unwrap_or_default()).await;

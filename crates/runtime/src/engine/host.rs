@@ -170,6 +170,7 @@ impl<'a> CallHost<'a> {
         run.runtime.secrets.prompt(&mut prompt);
         let effect = Effect::Ask { prompt: Arc::new(prompt), policy: Policy::default() };
         let ((json, hash), began) = (fingerprint(&effect), Instant::now());
+        let is_first = !std::mem::replace(&mut lock(&self.state).has_asked, true);
         let earlier = {
             let mut past = lock(&run.past);
             match past.parts.get_mut(&request.id).and_then(|parts| parts.get_mut(&hash)?.pop_front()) {
@@ -182,7 +183,6 @@ impl<'a> CallHost<'a> {
             Some(outcome) => outcome,
             None => {
                 run.may_begin(request)?;
-                let is_first = !std::mem::replace(&mut lock(&self.state).has_asked, true);
                 run.consult(request, &effect, &mut extra, is_first && self.offer.ai).await?
             }
         };

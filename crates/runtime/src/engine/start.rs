@@ -1,6 +1,6 @@
 //! Beginning a run: the checks that need its inputs, and its first record.
 
-use promptscript_core::{Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS, Setup, Value};
+use promptscript_core::{Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS, Setup, Trigger, Value};
 
 use super::past::{Past, Replay};
 use super::{Owned, Refusal};
@@ -57,9 +57,24 @@ impl Runtime {
         let values =
             [Some(&mut inputs.conversation), inputs.data.as_mut(), inputs.event.as_mut().map(|event| &mut event.data)];
         values.into_iter().flatten().for_each(|value| self.secrets.value(value));
+        if let Some(event) = inputs.event.as_mut().filter(|event| event.chat.is_none()) {
+            event.chat = self.reply_address(event);
+        }
         self.preflight(workflow, &mut inputs, observer).await?;
         let header = self.header(workflow, inputs, now(), session, !from_outside);
         Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
+    }
+
+    /// The field of an event that its module names as `reply_to`.
+    fn reply_address(&self, trigger: &Trigger) -> Option<EcoString> {
+        let (module, name) = trigger.event.split_once('.')?;
+        let event = self.registry.ready(module)?.manifest.events.iter().find(|event| event.name == name)?;
+        let mut value = &trigger.data;
+        for key in event.reply_to.as_ref()?.split('.') {
+            let Value::Object(fields) = value else { return None };
+            value = fields.get(key)?;
+        }
+        (!value.is_null()).then(|| value.to_text())
     }
 
     /// Checks the inputs and the models. Warnings go to the observer.

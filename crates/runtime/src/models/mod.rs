@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use promptscript_core::{
-    Completion, EcoString, FAST, Fault, File, Json, Judge, MAIN, Message, Model, ModelError, ModelSettings, Part,
-    Prompt, Reply, Session, Verdict, eco_format, excerpt, nearest,
+    CUT_OFF, Completion, EcoString, FAST, Fault, File, Json, Judge, MAIN, Message, Model, ModelError, ModelSettings,
+    OUTAGE, Part, Prompt, Reply, Session, Verdict, eco_format, excerpt, nearest,
 };
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -242,15 +242,12 @@ impl Models {
                     return Err(NoAnswer::Operator(format!("{name} asks to be left alone for {pause}: {message}")));
                 } else if seats.is_empty() {
                     let message = format!("{name} did not answer in {tries} tries: {message}");
-                    return Err(NoAnswer::Failed(Fault::new(UNAVAILABLE, message)));
+                    return Err(NoAnswer::Failed(Fault::new(OUTAGE, message)));
                 }
             }
         }
     }
 }
-
-/// The code of a fault that may pass by itself.
-pub(crate) const UNAVAILABLE: &str = "model-unavailable";
 
 impl Seat {
     /// One request. The inner error is one that may pass, with the pause that the server asks for.
@@ -301,7 +298,7 @@ impl Seat {
             )));
         }
         if truncated {
-            let fault = Fault::new("reply-cut-off", format!("the reply of {name} stopped at its token limit"));
+            let fault = Fault::new(CUT_OFF, format!("the reply of {name} stopped at its token limit"));
             return Err(NoAnswer::Failed(
                 fault.hint("ask for less at a time, or raise `max_tokens` in its [models] table"),
             ));

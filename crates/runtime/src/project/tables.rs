@@ -70,10 +70,21 @@ pub(super) struct ModuleTable {
     events: IndexMap<EcoString, EventTable>,
 }
 
+/// `[modules.NAME.events.NAME]`. The keys that say how an event arrives are checked, though only
+/// `run --event` delivers one.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct EventTable {
     description: String,
+    #[serde(rename = "webhook")]
+    _webhook: bool,
+    #[serde(rename = "poll", with = "units::duration")]
+    _poll: std::time::Duration,
+    #[serde(rename = "secret_env")]
+    _secret_env: String,
+    #[serde(rename = "id")]
+    _id: String,
+    reply_to: Option<EcoString>,
 }
 
 fn invalid(message: String) -> Fault {
@@ -110,6 +121,7 @@ impl ModuleTable {
             name: name.clone(),
             description: table.description.clone(),
             params: Vec::new(),
+            reply_to: table.reply_to.clone(),
         });
         let manifest = Manifest {
             name: name.into(),

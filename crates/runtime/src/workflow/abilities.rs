@@ -1,7 +1,10 @@
 //! What a workflow can do at most.
 
 use indexmap::IndexMap;
-use promptscript_core::{EcoString, EffectKind, Summary, eco_format};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use promptscript_core::schedule::Schedule;
+use promptscript_core::{EcoString, EffectKind, Object, Summary, eco_format};
 use serde::Serialize;
 
 use super::Workflow;
@@ -27,7 +30,26 @@ pub struct Abilities {
     pub models: Vec<Ability>,
     pub objects: Vec<Ability>,
     /// The events that start its handlers.
-    pub watches: Vec<EcoString>,
+    pub watches: Vec<Watching>,
+}
+
+/// An event that starts a handler.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Watching {
+    pub event: EcoString,
+    /// Its arguments. A timer has `when`.
+    pub params: Object,
+}
+
+impl Watching {
+    /// A timer's schedule, and its next few firings in the zone that it keeps.
+    pub fn firings(&self, default_zone: &str) -> Option<(Schedule, Vec<ZonedDateTime>)> {
+        let schedule = Schedule::parse(self.params.get("when")?.as_str()?).ok().filter(|_| self.event == "time")?;
+        let zone = TimeZone::get(schedule.zone().unwrap_or(default_zone)).ok()?;
+        let times = std::iter::successors(Some(Timestamp::now()), |after| schedule.next_after(*after, &zone));
+        let next = times.skip(1).take(3).map(|time| time.to_zoned_datetime(zone.clone())).collect();
+        Some((schedule, next))
+    }
 }
 
 impl Abilities {
@@ -70,7 +92,12 @@ impl Workflow {
             calls,
             models,
             objects,
-            watches: self.summary().watches.iter().map(|watch| watch.event.clone()).collect(),
+            watches: self
+                .summary()
+                .watches
+                .iter()
+                .map(|watch| Watching { event: watch.event.clone(), params: watch.params.clone() })
+                .collect(),
         }
     }
 

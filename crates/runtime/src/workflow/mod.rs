@@ -13,7 +13,7 @@ use promptscript_core::{
     Checked, Diagnostic, EcoString, Fault, Limits, Manifest, Offer, Param, Resolver, Source, Summary,
 };
 
-pub use self::abilities::{Abilities, Ability};
+pub use self::abilities::{Abilities, Ability, Watching};
 pub(crate) use self::lookup::Pins;
 use self::lookup::{Live, Lookup};
 use crate::registry::{Backend, Bound};
