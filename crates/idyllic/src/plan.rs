@@ -133,6 +133,11 @@ impl Reference {
         self.path.iter().fold(root, |name, field| eco_format!("{name}.{field}"))
     }
 
+    /// The fields to follow from its entry in the scope. The first field of the input is an entry of its own.
+    pub fn fields(&self) -> &[EcoString] {
+        if matches!(self.root, Root::Input) { self.path.get(1..).unwrap_or_default() } else { &self.path }
+    }
+
     pub fn is_log(&self) -> bool {
         matches!(&self.root, Root::Object(object) if object.kind == ObjectKind::Log)
     }

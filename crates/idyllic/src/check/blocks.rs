@@ -1,6 +1,6 @@
 //! Checking decisions, loops, watches and standing instructions.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use promptscript_core::{EcoString, EventOffer, FAST, Fault, Object, Param, Type,
 use super::mentions::described_by;
 use super::{Checker, Context, Known, Layer, Meaning, ends};
 use crate::names::{TIME, find, key};
-use crate::plan::{Act, Case, EVENT, Guidance, Handler, Operand, Root};
+use crate::plan::{Act, Case, EVENT, Guidance, Handler, Operand, Root, Step};
 use crate::tree::{Argument, Body, Builtin, Expression, Kind, Mention, Node, Target};
 
 /// How `otherwise` reads to the model.
@@ -38,7 +38,7 @@ impl Checker<'_, '_> {
     }
 
     /// Checks a block's body in a context and a layer of its own, and gives what it brought into scope.
-    fn inner(&mut self, body: &Body, context: Context, layer: Layer) -> (Vec<crate::plan::Step>, Layer) {
+    fn inner(&mut self, body: &Body, context: Context, layer: Layer) -> (Vec<Step>, Layer) {
         let (outer, mentions, endings) =
             (mem::replace(&mut self.context, context), mem::take(&mut self.mentions), self.endings);
         self.layers.push(layer);
@@ -59,12 +59,11 @@ impl Checker<'_, '_> {
         }
         let steerable = self.plan.uses_input || self.context.event.as_ref().is_some_and(|event| event != TIME);
         let context = Context { least: 0, steerable, ..self.context.clone() };
-        let (mut cases, mut layers, mut harmless) = (Vec::new(), Vec::new(), false);
+        let (mut cases, mut layers) = (Vec::new(), Vec::new());
         let before = self.effects;
         for (description, body) in described {
-            let effects = self.effects;
             let (body, layer) = self.inner(body, context.clone(), Layer::default());
-            harmless |= self.effects == effects;
+
             layers.extend((!ends(&body)).then_some(layer));
             cases.push(Case { description, body });
         }
@@ -72,8 +71,7 @@ impl Checker<'_, '_> {
         let catches_all =
             cases.iter().any(|case| CATCH_ALL.iter().any(|words| case.description.to_lowercase().contains(words)));
         if self.effects > before && cases.len() > 1 && !catches_all {
-            let which = if harmless { "one of them has" } else { "each has" };
-            let message = format!("the model must pick a case even if none fits, and {which} an effect");
+            let message = "the model must pick a case even if none fits, and a case here has an effect";
             self.problems.warn(&node.span, "no-otherwise", message, "add `otherwise {` as the last case");
         }
         (settings, Act::Decide(cases), None)
@@ -115,7 +113,7 @@ impl Checker<'_, '_> {
             }
             described.push((description.into(), body));
         }
-        if !nodes.iter().any(|node| matches!(node.kind, Kind::Case { .. })) {
+        if nodes.iter().all(|node| matches!(node.kind, Kind::Otherwise { .. } | Kind::Comment { .. })) {
             self.problems.error(
                 &decision.span,
                 "empty-decision",
@@ -136,7 +134,7 @@ impl Checker<'_, '_> {
     /// Keeps what the cases that go on have brought into scope.
     fn merge(&mut self, layers: Vec<Layer>) {
         let ways = layers.len();
-        let mut merged: std::collections::HashMap<EcoString, (Known, usize)> = Default::default();
+        let mut merged: HashMap<EcoString, (Known, usize)> = HashMap::new();
         for Layer { values, objects, has_result } in layers {
             self.layer().objects.extend(objects);
             self.layer().has_result |= has_result;
@@ -199,6 +197,7 @@ impl Checker<'_, '_> {
         let trigger = self.trigger(event, arguments).map_err(|fault| self.problems.fault(&event.span, fault));
         let (name, params, filters) = trigger.unwrap_or_default();
         self.layers = vec![Layer::default()];
+        self.meets_files |= name != TIME;
         self.powers.insert(format!("start on {name} {}", Value::from(params.clone())));
         let context = Context { least: 0, most: Some(1), event: Some(name.clone()), ..self.context.clone() };
         let (body, _) =

@@ -34,6 +34,9 @@ impl Checker<'_, '_> {
     pub(super) fn grant(&mut self, callee: &Callee, settings: &Settings, mention: &Mention, once: bool) {
         let offer = &callee.offer;
         if callee.store.is_none() {
+            let output = &offer.output;
+            self.meets_files |=
+                output.is_file() || matches!(output, Type::Any | Type::List) || (once && *output == Type::Json);
             let used = self.using(offer.clone(), &mention.span);
             let least = if once && !settings.optional { used.least } else { 0 };
             self.summary.calls.push(Use { least, most: used.most.filter(|_| once), ..used });

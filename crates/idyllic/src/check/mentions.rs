@@ -10,11 +10,17 @@ use crate::names::{find, key, listed};
 use crate::plan::{EVENT, Operand, Reference, Root, Word, Words, reading};
 use crate::tree::{Builtin, Dynamic, Expression, Inline, Mention, Target};
 
+/// How `@previous` is explained to a model, which sees that value under a name of its own.
+const LATEST: &str = "the last value above";
 const PLAIN_TEXT: [&str; 5] = [".txt", ".md", ".csv", ".tsv", ".json"];
 
-/// Whether an object is a file that may not be plain text.
-pub fn may_be_binary(object: &ObjectInfo) -> bool {
-    matches!(&object.kind, ObjectKind::File(path) if !PLAIN_TEXT.iter().any(|end| path.ends_with(end)))
+/// Whether reading an object may give a file in place of text.
+fn may_be_file(object: &ObjectInfo) -> bool {
+    match &object.kind {
+        ObjectKind::File(path) => !PLAIN_TEXT.iter().any(|end| path.ends_with(end)),
+        ObjectKind::Value => true,
+        ObjectKind::Log => false,
+    }
 }
 
 /// Whether a mention stands for a value, and not for something to call or to watch.
@@ -42,6 +48,7 @@ impl Checker<'_, '_> {
         }
         self.summary.objects.push(self.using((name.clone(), changes), span));
         if !changes {
+            self.meets_files |= may_be_file(object);
             self.layer().objects.insert(name.clone());
         }
         self.powers.insert(format!("{} @{name}", if changes { "change" } else { "read" }));
@@ -62,7 +69,7 @@ impl Checker<'_, '_> {
             Target::Object(name) => (Root::Object(self.object(name, false, span)?), Known::default()),
             Target::Value(name) => (Root::Named(name.clone()), self.named(name, span)?),
             Target::Builtin(Builtin::Input) => {
-                self.plan.uses_input = true;
+                (self.plan.uses_input, self.meets_files) = (true, true);
                 if self.context.least > 0 && mention.path.is_empty() {
                     self.plan.needs_input.get_or_insert_with(|| self.problems.source.place(span.0.clone()));
                 }
@@ -119,6 +126,11 @@ impl Checker<'_, '_> {
                 }
                 (Inline::Mention(mention), _) => self.reference(mention).map(|(reference, _)| {
                     let (name, label) = (reference.name(), &mention.label);
+                    let name = if let Root::Previous = reference.root {
+                        name.replacen(Builtin::Previous.name(), LATEST, 1)
+                    } else {
+                        name
+                    };
                     let reads = if key(label) == key(&name) { label.clone() } else { eco_format!("{label} ({name})") };
                     Word::Value(reference, reads)
                 }),

@@ -55,6 +55,7 @@ pub fn document(document: &Document, names: &mut Names, problems: Problems) -> F
         outside: Vec::new(),
         iterated: iterated.collect(),
         mentions: Vec::new(),
+        meets_files: false,
         effects: 0,
         endings: 0,
     };
@@ -79,6 +80,8 @@ struct Checker<'a, 'r> {
     iterated: HashSet<EcoString>,
     /// Those of the statement that is being checked.
     mentions: Vec<Reference>,
+    /// Whether anything so far may bring a file into a scope.
+    meets_files: bool,
     /// How many statements so far can change something outside the run.
     effects: usize,
     /// How many statements so far end the run.
@@ -235,11 +238,7 @@ impl Checker<'_, '_> {
 
     /// Notes that a file may have to be turned into text here.
     fn reads_files(&mut self, span: &Range<usize>) {
-        let has_values = self.layers.iter().any(|layer| !layer.values.is_empty() || layer.has_result);
-        let is_binary = |name: &EcoString| self.names.object(name).is_some_and(mentions::may_be_binary);
-        let may =
-            has_values || self.plan.uses_input || self.layers.iter().flat_map(|layer| &layer.objects).any(is_binary);
-        if self.plan.unpack.is_none() && may && matches!(self.names.exact_module("unpack"), Some(Ok(_))) {
+        if self.meets_files && self.plan.unpack.is_none() && matches!(self.names.exact_module("unpack"), Some(Ok(_))) {
             self.plan.unpack = self.own_offer("unpack", span);
         }
     }

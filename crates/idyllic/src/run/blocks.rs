@@ -143,11 +143,7 @@ impl<'a> Turn<'_, 'a> {
         source: &'a Operand,
         body: &'a [Step],
     ) -> Result<Result<Value, Halt>, Fault> {
-        let (items, mut outer) = (self.items(source).await?, self.walker.scope.clone());
-        // Each item would otherwise be sent to a model along with all the others.
-        if let Operand::Value(reference) = source {
-            outer.show(&self.entry(reference).await?.name, false);
-        }
+        let (items, outer) = self.prepare(source).await?;
         let (run, step, total) = (self.run, self.step, items.len());
         let (spent, most) =
             (run.meter.iterations.fetch_add(total as u64, Ordering::Relaxed), run.setup.limits.loop_iterations);
@@ -198,6 +194,23 @@ impl<'a> Turn<'_, 'a> {
         }
         let plain = |value| if let Value::Result(result) = value { result.output.clone() } else { value };
         Ok(Ok(results.into_iter().flatten().map(plain).collect::<Vec<_>>().into()))
+    }
+
+    /// A loop's items, and the scope that each starts from.
+    ///
+    /// The list itself is hidden from models, or each item would be sent along with all the others. It
+    /// stays hidden after the loop, unless it was in view before.
+    async fn prepare(&mut self, source: &'a Operand) -> Result<(Vec<Value>, Scope), Fault> {
+        let before = self.walker.scope.clone();
+        let (items, mut outer) = (self.items(source).await?, self.walker.scope.clone());
+        if let Operand::Value(reference) = source
+            && reference.fields().is_empty()
+        {
+            let name = &self.entry(reference).await?.name;
+            outer.show(name, false);
+            self.walker.scope.show(name, before.shown().any(|entry| entry.name == *name));
+        }
+        Ok((items, outer))
     }
 
     async fn item(mut self, entry: Result<Entry, Fault>, body: &'a [Step], outer: &Scope) -> Result<(), Halt> {

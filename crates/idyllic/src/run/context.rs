@@ -131,16 +131,12 @@ impl Turn<'_, '_> {
                 Origin::Failure => None,
                 _ => Some(self.value(reference).await?.value),
             };
-            mentioned.push(
-                match value
-                    .filter(|_| step.settings.only && entry.name != reference.name() && !reference.path.is_empty())
-                {
-                    Some(field) => {
-                        Arc::new(Entry::new(self.run, reference.name(), EcoString::new(), Origin::Given, field)?)
-                    }
-                    None => entry,
-                },
-            );
+            mentioned.push(match value.filter(|_| step.settings.only && !reference.fields().is_empty()) {
+                Some(field) => {
+                    Arc::new(Entry::new(self.run, reference.name(), EcoString::new(), Origin::Given, field)?)
+                }
+                None => entry,
+            });
         }
         let is_mentioned = |entry: &Arc<Entry>| mentioned.iter().any(|it| it.name == entry.name);
         let mut entries: Vec<Arc<Entry>> = Vec::new();

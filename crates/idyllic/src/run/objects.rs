@@ -86,8 +86,7 @@ impl<'a> Turn<'_, 'a> {
     pub async fn value(&mut self, reference: &Reference) -> Result<Found, Fault> {
         let entry = self.entry(reference).await?;
         let mut found = Found { value: entry.value.clone(), file: entry.file.clone() };
-        // The first field of the input is an entry of its own.
-        for name in reference.path.iter().skip(usize::from(matches!(reference.root, Root::Input))) {
+        for name in reference.fields() {
             found = Found { value: values::field(&found.value, found.file.as_ref(), name)?, file: None };
         }
         Ok(found)
@@ -250,7 +249,7 @@ impl<'a> Turn<'_, 'a> {
         let unreadable =
             |why: &str| Fault::new("unreadable-file", format!("{} could not be read as text: {why}", file.name()));
         let offer = self.run.plan.unpack.clone().filter(|_| !matches!(file.kind, Type::Audio | Type::Video));
-        let offer = offer.ok_or_else(|| unreadable("nothing here reads this kind of file"))?;
+        let offer = offer.ok_or_else(|| unreadable("it is not UTF-8 text, nor a document that `unpack` reads"))?;
         let result = self.perform(Effect::Call(Call::new(offer, file.clone().into(), Object::new()))).await?;
         if result.success() { Ok(result.output.to_text()) } else { Err(unreadable(&result.error)) }
     }

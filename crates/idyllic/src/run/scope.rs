@@ -1,5 +1,6 @@
 //! The values that a statement can see.
 
+use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
@@ -105,7 +106,8 @@ impl Scope {
 
     /// The names of what is here and not in an outer scope.
     pub fn names_beyond(&self, outer: &Self) -> Vec<EcoString> {
-        let is_own = |entry: &&Arc<Entry>| !outer.get(&entry.name).is_some_and(|it| Arc::ptr_eq(it, entry));
-        self.entries.iter().map(|(entry, _)| entry).filter(is_own).map(|entry| entry.name.clone()).collect()
+        let inherited: HashSet<_> = outer.entries.iter().map(|(entry, _)| Arc::as_ptr(entry)).collect();
+        let own = self.entries.iter().filter(|(entry, _)| !inherited.contains(&Arc::as_ptr(entry)));
+        own.map(|(entry, _)| entry.name.clone()).collect()
     }
 }

@@ -14,7 +14,7 @@ use promptscript_core::{
 use super::Run;
 use super::port::Pending;
 use super::scope::{Entry, Origin, Scope};
-use crate::plan::{Act, Invocation, Step};
+use crate::plan::{Act, Step};
 
 /// How much of a statement's text describes its result to a model.
 const ABOUT: usize = 160;
@@ -166,8 +166,8 @@ impl<'a> Turn<'_, 'a> {
     pub fn emit(&mut self) {
         let kind = match &self.step.act {
             Act::Prose { .. } => "prose",
-            Act::Call(call) if call.asks_model() && (!call.words.is_empty()) => "guided",
-            Act::Call(Invocation { .. }) => "structured",
+            Act::Call(call) if call.asks_model() && !call.words.is_empty() => "guided",
+            Act::Call(_) => "structured",
             Act::Load(_) => "load",
             Act::Update(_) => "update",
             Act::Stop => "stop",
