@@ -31,6 +31,11 @@ impl Problems {
         }
     }
 
+    /// Keeps quiet about a place whose errors would only follow from one that is reported already.
+    pub fn excuse(&mut self, span: &Range<usize>) {
+        self.errors.insert(span.start);
+    }
+
     pub fn warn(&mut self, span: &Range<usize>, code: &str, message: impl Into<String>, hint: impl AsRef<str>) {
         self.warnings += 1;
         if self.warnings <= MOST {

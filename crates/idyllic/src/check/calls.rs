@@ -13,6 +13,7 @@ use crate::plan::{Act, Callee, INPUT, INSTRUCTION, Invocation, Operand, Slot, Wo
 use crate::tree::{Argument, Call, Inline, Mention, Node, Target};
 
 const MODEL: &str = "model";
+const CHAT: &str = "chat";
 
 impl Checker<'_, '_> {
     pub(super) fn callee(&mut self, mention: &Mention) -> Option<Callee> {
@@ -206,7 +207,7 @@ impl Checker<'_, '_> {
                 },
                 _ if param.from_chat && (has_chat || !param.default.is_null() || offer.unready.is_some()) => continue,
                 _ if param.destination && !param.from_chat && names_recipient => Operand::Guided,
-                _ if param.destination && slot.is_needed() && has_chat => Operand::Chat,
+                _ if param.destination && has_chat && (slot.is_needed() || name == CHAT) => Operand::Chat,
                 _ if param.from_chat || (param.destination && slot.is_needed()) => {
                     let default = if param.from_chat {
                         format!(", or set a default `{name}` under [modules.{}]", offer.module)

@@ -11,7 +11,7 @@ use promptscript_core::{
 use serde_json::json;
 
 use super::context::{Purpose, now};
-use super::scope::{Entry, Origin, Scope};
+use super::scope::{Entry, Origin, Scope, check_size};
 use super::walk::{Halt, Turn, Walker};
 use super::{Run, values};
 use crate::names::{TIME, key};
@@ -154,7 +154,7 @@ impl<'a> Turn<'_, 'a> {
         let (fork, outer) = (self.walker.namer.name(), &outer);
         let mut waiting = items.into_iter().enumerate();
         let mut running = FuturesUnordered::new();
-        let mut results = vec![None; total];
+        let (mut results, mut size) = (vec![None; total], 0);
         let shows_progress = step.settings.parallel.is_some() && total > 1;
         for done in 1..=total {
             while running.len() < step.settings.parallel.unwrap_or(1)
@@ -173,7 +173,11 @@ impl<'a> Turn<'_, 'a> {
             }
             let Some((index, ended, last)) = running.next().await else { break };
             match ended {
-                Ok(()) => results[index] = last,
+                Ok(()) => {
+                    size += last.as_ref().map_or(0, Value::size);
+                    check_size("output_size", size, run.setup.limits.output_size)?;
+                    results[index] = last;
+                }
                 Err(Halt::Failed(error) | Halt::Reported(error)) if step.settings.optional && error.code != LIMIT => {
                     let note = format!("Item {} of {total} failed, and is left out: {}", index + 1, error.message);
                     self.say(note.clone());

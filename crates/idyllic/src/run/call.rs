@@ -120,7 +120,7 @@ impl<'a> Turn<'_, 'a> {
     fn chat(&self, slot: &Slot) -> Result<Value, Fault> {
         let chat = self.run.inputs.event.as_ref().and_then(|trigger| trigger.chat.clone());
         let name = &slot.param.name;
-        chat.map(Value::from).ok_or_else(|| {
+        chat.map(Value::from).or((!slot.is_needed()).then_some(Value::Null)).ok_or_else(|| {
             Fault::new("missing-destination", format!("the event came from no chat, so nothing says what `{name}` is"))
                 .hint(format!("give the call a `{name}` argument"))
         })

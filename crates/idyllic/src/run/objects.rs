@@ -201,7 +201,8 @@ impl<'a> Turn<'_, 'a> {
         }
         let view = self.view(Purpose::Amount).await?;
         let (name, about, order) = (&object.name, &object.description, if is_log { ", oldest first" } else { "" });
-        let task = format!("Source: {name}, {total} items{order}. {about}\n\nStep: load {words}");
+        let source = format!("Source: {name}, {total} items{order}. {about}");
+        let task = format!("{}\n\nStep: load {words}", source.trim_end());
         let take = json!({"type": "string", "enum": ["last", "first"]});
         let schema =
             schema::object([("take", take), ("count", schema::of_param(&count_param(), &mut Default::default()))]);

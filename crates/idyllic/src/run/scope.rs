@@ -46,14 +46,15 @@ impl Entry {
         let held = run.meter.memory.fetch_add(size, Ordering::Relaxed) + size;
         let (key, meter) = (key(&name), run.meter.clone());
         let entry = Self { name, about, origin, value, file: None, opened: OnceLock::new(), key, meter };
-        match [("output_size", size, limits.output_size), ("memory", held, limits.memory)]
-            .into_iter()
-            .find(|(_, used, most)| used > most)
-        {
-            Some((limit, used, most)) => Err(Limits::exceeded(limit, show_size(used as u64), show_size(most as u64))),
-            None => Ok(entry),
-        }
+        check_size("output_size", size, limits.output_size)?;
+        check_size("memory", held, limits.memory)?;
+        Ok(entry)
     }
+}
+
+/// Refuses more bytes than a limit allows.
+pub fn check_size(limit: &str, used: usize, most: usize) -> Result<(), Fault> {
+    if used > most { Err(Limits::exceeded(limit, show_size(used as u64), show_size(most as u64))) } else { Ok(()) }
 }
 
 impl Drop for Entry {

@@ -37,8 +37,8 @@ pub fn items(value: &Value, file: Option<&Arc<File>>) -> Result<Vec<Value>, Faul
         Value::List(items) => Ok(items.into_vec()),
         Value::Text(text) if is_table => items(&parse_csv(&text, None)?, None),
         Value::Text(text) => {
-            let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-            Ok(lines.map(|line| list_item(line).unwrap_or(line).into()).collect())
+            let lines = text.lines().map(str::trim).map(|line| list_item(line).unwrap_or(line));
+            Ok(lines.filter(|line| !line.is_empty()).map(Value::from).collect())
         }
         file @ Value::File(_) => Ok(vec![file]),
         other => Err(Fault::new("not-a-list", format!("a list is needed here, but this is {}", other.described()))

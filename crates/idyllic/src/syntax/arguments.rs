@@ -22,17 +22,13 @@ impl Parser<'_, '_> {
             loop {
                 let line = self.line_at(self.at);
                 self.at += line.len();
-                if line.contains(')') || self.rest().is_empty() || self.interrupts_after_newline() {
-                    break;
+                match self.following_line().filter(|_| !line.contains(')')) {
+                    Some(next) => self.at = next,
+                    None => break,
                 }
-                self.at += 1;
             }
         }
         arguments
-    }
-
-    fn interrupts_after_newline(&self) -> bool {
-        self.interrupts(self.text.len() - self.rest()[1..].trim_start_matches(is_blank).len())
     }
 
     /// Skips white space, but not past the end of the paragraph.

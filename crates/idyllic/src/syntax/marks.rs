@@ -121,7 +121,7 @@ pub fn list_item(line: &str) -> Option<&str> {
         1..=3 => unnumbered.strip_prefix(['.', ')']),
         _ => None,
     };
-    item.filter(|item| item.starts_with(is_blank)).map(str::trim_start)
+    item.filter(|item| item.chars().next().is_none_or(char::is_whitespace)).map(str::trim_start)
 }
 
 pub fn ends_sentence(text: &str) -> bool {

@@ -25,13 +25,14 @@ pub(super) enum Until {
 impl Parser<'_, '_> {
     pub(super) fn paragraph(&mut self) -> Option<Node> {
         let (start, indent) = (self.at, self.indent());
-        while self.directive() {
-            self.skip(is_blank);
-        }
+        self.leading_directives();
         let call = self.begins_call(self.at);
         let mut kind = match self.function() {
             Some(function) => {
-                let arguments = self.arguments().unwrap_or_default();
+                let arguments = self.arguments().unwrap_or_else(|| {
+                    self.problems.excuse(&function.span);
+                    Vec::new()
+                });
                 self.skip(|c| is_blank(c) || matches!(c, ',' | ':'));
                 let mut content = self.words(Until::Statement { indent, call: true });
                 if matches!(&content[..], [Inline::Text(text)] if matches!(text.as_str(), "." | "!" | ";")) {
@@ -57,6 +58,26 @@ impl Parser<'_, '_> {
             return None;
         }
         Some(node)
+    }
+
+    /// Reads the directives before a statement's first word, which may be on the line above it.
+    fn leading_directives(&mut self) {
+        loop {
+            if self.rest().starts_with(COMMENT_OPEN) {
+                let comment = self.comment();
+                self.comments.push(comment);
+            } else if !self.directive() {
+                return;
+            }
+            self.skip(is_blank);
+            self.at = self.following_line().unwrap_or(self.at);
+        }
+    }
+
+    /// At a newline, where the next line's words start, unless it can be no part of a paragraph.
+    pub(super) fn following_line(&self) -> Option<usize> {
+        let next = self.text.len() - self.rest().strip_prefix('\n')?.trim_start_matches(is_blank).len();
+        (!self.interrupts(next)).then_some(next)
     }
 
     /// Reads the mention that starts a call, if there is one.
@@ -138,7 +159,7 @@ impl Parser<'_, '_> {
     /// Reads words, without the space around them. Directives and comments are set aside.
     pub(super) fn words(&mut self, until: Until) -> Vec<Inline> {
         let mut content = Vec::new();
-        let mut text = String::new();
+        let (mut text, mut directive_line) = (String::new(), None);
         let indent = if let Until::Statement { indent, .. } = until { indent } else { 0 };
         while let Some(c) = self.rest().chars().next() {
             let rest = self.rest();
@@ -147,8 +168,20 @@ impl Parser<'_, '_> {
                 '\n' => {
                     trim_line(&mut text);
                     let ended = marks::ends_sentence(&text);
-                    let Some(extra) = self.next_line(until, ended) else { break };
-                    if !self.is_only_directives(self.at) {
+                    let Some(extra) = self.next_line(until, ended) else {
+                        if let Some(line) = directive_line.filter(|_| self.following_line().is_some()) {
+                            let message = "this could be meant for the statement above or the one below";
+                            self.problems.error(
+                                &line,
+                                "misplaced-directive",
+                                message,
+                                "put it on that statement's line",
+                            );
+                        }
+                        break;
+                    };
+                    directive_line = self.is_only_directives(self.at).then(|| self.here());
+                    if directive_line.is_none() {
                         text.extend(std::iter::once('\n').chain(std::iter::repeat_n(' ', extra)));
                     }
                     continue;

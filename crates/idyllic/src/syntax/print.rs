@@ -196,7 +196,7 @@ impl Printer {
             let mut length = c.len_utf8();
             let escaped = match c {
                 '\n' => {
-                    self.new_line(after);
+                    self.new_line(after, before_markup);
                     at += 1;
                     continue;
                 }
@@ -240,11 +240,13 @@ impl Printer {
     }
 
     /// Starts a line of the same statement, indented if it would otherwise start a new one.
-    fn new_line(&mut self, next: &str) {
+    fn new_line(&mut self, next: &str, before_markup: bool) {
         let may_be_call = !next.starts_with(char::is_alphanumeric)
             || ["load", "update"].iter().any(|word| after_word(next, word).is_some());
         let would_end = self.in_call || may_be_call || (self.depth > 0 && marks::ends_sentence(&self.out));
-        let goes_on = next.starts_with(char::is_lowercase) || marks::list_item(next.trim_start()).is_some();
+        let touches_markup = before_markup && !next.contains(char::is_whitespace);
+        let is_item = marks::list_item(next.trim_start()).is_some() && !touches_markup;
+        let goes_on = next.starts_with(char::is_lowercase) || is_item;
         self.out.push('\n');
         self.indent();
         if would_end && !goes_on {

@@ -17,6 +17,7 @@ fn each_mistake_is_reported_once_with_the_way_out() {
         ("Go #retry.", "invalid-directive", "`#retry(3)`"),
         ("Go #model(big).", "unknown-model", "`fast`"),
         ("Go #parallel(2).", "misplaced-directive", "`#as`"),
+        ("@look(\"a\")\n#approve\n@send(\"b\")", "misplaced-directive", "line"),
         ("Go {}.", "empty-braces", "`\\{`"),
         ("Go {a {b}}.", "nested-braces", "`\\{`"),
         ("Go {on.", "unbalanced-brace", "`\\{`"),

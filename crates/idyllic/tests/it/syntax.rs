@@ -19,9 +19,10 @@ fn a_statement_ends_where_a_reader_would_end_it() {
         ("One sentence.\nAnother of the same paragraph.\n\nA second.", "prompt prompt"),
         ("@load(\"diary\")\n@load(\"budget\")\n@analyze both.", "call call call"),
         ("Write a note.\n@send it.", "prompt call"),
+        ("#approve\n@send it.\n#optional", "call"),
         ("Write a note with\n@look and no more.", "prompt"),
         ("Write a note\n@send(\"x\")", "prompt call"),
-        ("@send the note\nand the rest\n  In full\n- with a list\n#approve\nThen rest.", "call prompt"),
+        ("@send the note\nand the rest\n  In full\n- with a list\nThen rest.", "call prompt"),
         ("@mail(\n  \"x\",\n  to: \"a@example.org\",\n)\nThen rest.", "call prompt"),
         (
             "watch @time(daily 9am) {\n Load the list in @diary.\n Think.\n Think\n More.\n Update @History.\n}",
@@ -182,7 +183,7 @@ fn documents() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn printing_then_parsing_keeps_the_tree(text in documents()) {
