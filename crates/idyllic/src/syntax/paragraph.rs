@@ -33,8 +33,12 @@ impl Parser<'_, '_> {
                     self.problems.excuse(&function.span);
                     Vec::new()
                 });
-                self.skip(|c| is_blank(c) || matches!(c, ',' | ':'));
+
                 let mut content = self.words(Until::Statement { indent, call: true });
+                if let Some(Inline::Text(first)) = content.first_mut() {
+                    *first = first.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, ',' | ':')).into();
+                }
+                trim(&mut content);
                 if matches!(&content[..], [Inline::Text(text)] if matches!(text.as_str(), "." | "!" | ";")) {
                     content.clear();
                 }
