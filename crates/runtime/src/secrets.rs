@@ -12,6 +12,13 @@ const TELLING: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL
 #[derive(Debug, Default)]
 pub(crate) struct Secrets(Vec<String>);
 
+/// The start of a secret, where an excerpt ends in the middle of it.
+fn cut_short<'a>(secret: &'a str, text: &str) -> Option<&'a str> {
+    let starts = || (SHORTEST..secret.len()).rev().filter_map(|length| secret.get(..length));
+    text.match_indices('…')
+        .find_map(|(at, _)| starts().find(|start| text[..at].ends_with(start) && !MARK.ends_with(start)))
+}
+
 impl Secrets {
     /// Hides a variable's value, also as it reads in a URL or in JSON.
     pub fn add(&mut self, variable: &str) {
@@ -41,12 +48,15 @@ impl Secrets {
     }
 
     fn shows(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.0.iter().any(|secret| text.contains(secret) || cut_short(secret, text).is_some())
     }
 
     pub fn text(&self, text: &mut EcoString) {
         if self.shows(text) {
             *text = self.0.iter().fold(text.clone(), |text, secret| text.replace(secret, MARK));
+            while let Some(start) = self.0.iter().find_map(|secret| cut_short(secret, text)) {
+                *text = text.replace(&format!("{start}…"), &format!("{MARK}…"));
+            }
         }
     }
 

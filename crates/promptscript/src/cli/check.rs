@@ -39,13 +39,21 @@ fn or_all(files: Vec<PathBuf>, runtime: &Runtime) -> Result<Vec<PathBuf>, Diagno
 
 impl Check {
     pub async fn execute(self, context: &Context) -> Exit {
+        let mut exit = 0;
+        for (context, files) in context.of_files(self.files) {
+            exit = exit.max(Self::in_project(&context, files).await?);
+        }
+        Ok(exit)
+    }
+
+    async fn in_project(context: &Context, files: Vec<PathBuf>) -> Exit {
         let runtime = context.runtime().inspect_err(|error| {
             if context.json {
                 print::json(&serde_json::json!({"file": promptscript::PROJECT_FILE, "valid": false, "diagnostics": [error], "can": null}));
             }
         })?;
         let mut exit = 0;
-        for path in or_all(self.files, &runtime)? {
+        for path in or_all(files, &runtime)? {
             let name = runtime.project().name_of(&path);
             let (diagnostics, abilities) = match runtime.load(&path).await {
                 Ok(workflow) => (
@@ -116,13 +124,21 @@ fn describe_watch(watch: &Watching, zone: &str) -> String {
 
 impl Fmt {
     pub async fn execute(self, context: &Context) -> Exit {
+        let mut exit = 0;
+        for (context, files) in context.of_files(self.files) {
+            exit = exit.max(Self::in_project(&context, files, self.check).await?);
+        }
+        Ok(exit)
+    }
+
+    async fn in_project(context: &Context, files: Vec<PathBuf>, only_checks: bool) -> Exit {
         let runtime = context.runtime()?;
         let mut exit = 0;
-        for path in or_all(self.files, &runtime)? {
+        for path in or_all(files, &runtime)? {
             let formatted = async {
                 let source = runtime.project().source(&path).map_err(|fault| vec![fault.into()])?;
                 let text = format(&runtime, &source).await?;
-                if text != source.text() && !self.check {
+                if text != source.text() && !only_checks {
                     let unwritable = |error| {
                         vec![Diagnostic::error("unavailable-file", format!("cannot write {}: {error}", source.name()))]
                     };
@@ -133,8 +149,8 @@ impl Fmt {
             match formatted.await {
                 Ok(false) => {}
                 Ok(true) => {
-                    exit = exit.max(u8::from(self.check));
-                    let verb = if self.check { "would change" } else { "formatted" };
+                    exit = exit.max(u8::from(only_checks));
+                    let verb = if only_checks { "would change" } else { "formatted" };
                     print::out(plain(format_args!("{verb} {}", runtime.project().name_of(&path))));
                 }
                 Err(errors) => {

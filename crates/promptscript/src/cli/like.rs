@@ -61,7 +61,7 @@ impl Tally {
 }
 
 fn read_rows(runtime: &Runtime, path: &Path) -> Result<Vec<Row>, Diagnostic> {
-    let (text, name) = super::run::read(runtime, path)?;
+    let (text, name) = super::run::read(runtime.project(), path)?;
     let source = Source::new(name, text);
     let row = |(number, line)| {
         serde_json::from_str(line).map_err(|error| {

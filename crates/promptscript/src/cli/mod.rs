@@ -1,6 +1,7 @@
 //! The command line: wiring and presentation only.
 
 mod check;
+mod context;
 mod doc;
 mod init;
 mod like;
@@ -13,14 +14,13 @@ mod show;
 mod test;
 mod watch;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use promptscript::{Decision, Decoder, Diagnostic, Project, Runtime};
+use promptscript::{Decision, Diagnostic};
 
-/// The hidden command with which the binary starts itself to decode a document.
-const DECODE: &str = "decode-document";
+use self::context::{Context, DECODE};
+
 /// The exit status when something was wrong and nothing ran.
 const INVALID: u8 = 2;
 
@@ -35,17 +35,6 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     context: Context,
-}
-
-/// What every command takes.
-#[derive(clap::Args)]
-struct Context {
-    /// The project folder [default: the nearest one upward with a promptscript.toml, else this one]
-    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
-    project: Option<PathBuf>,
-    /// Print JSON Lines on standard output
-    #[arg(long, global = true, help_heading = "Global options")]
-    json: bool,
 }
 
 #[derive(Subcommand)]
@@ -90,15 +79,6 @@ enum Command {
 
 /// A command's exit status, or what kept it from starting.
 type Exit = Result<u8, Diagnostic>;
-
-impl Context {
-    fn runtime(&self) -> Result<Runtime, Diagnostic> {
-        let project = self.project.as_ref().map_or_else(|| Project::find("."), Project::open)?;
-        let own_path = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-        let decoder = own_path.map_or_else(Decoder::default, |path| Decoder::child(vec![path, DECODE.into()]));
-        Ok(promptscript::builder_with(project, &decoder)?.build())
-    }
-}
 
 async fn dispatch(command: Command, context: &Context) -> Exit {
     match command {

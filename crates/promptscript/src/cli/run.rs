@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use promptscript::{Diagnostic, End, Fault, Inputs, Runtime, Start, Trigger, Value, read_text, read_text_from};
+use promptscript::{
+    Diagnostic, End, Fault, Inputs, Project, Runtime, Start, Trigger, Value, read_text, read_text_from,
+};
 
 use super::Context;
 use super::watch::watch;
@@ -55,15 +57,15 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
 }
 
 /// Reads a file that the user named, or standard input for `-`, up to the size of the largest value.
-pub fn read(runtime: &Runtime, path: &Path) -> Result<(String, String), Fault> {
-    let most = runtime.project().limits.output_size as u64;
+pub fn read(project: &Project, path: &Path) -> Result<(String, String), Fault> {
+    let most = project.limits.output_size as u64;
     let name = if path == "-" { "standard input".into() } else { path.display().to_string() };
     let text = if path == "-" { read_text_from(std::io::stdin(), &name, most) } else { read_text(path, &name, most) };
     Ok((text?, name))
 }
 
-fn read_json(runtime: &Runtime, path: &Path) -> Result<Value, Fault> {
-    let (text, name) = read(runtime, path)?;
+fn read_json(project: &Project, path: &Path) -> Result<Value, Fault> {
+    let (text, name) = read(project, path)?;
     Value::parse_json(&text).map_err(|error| {
         Fault::new("invalid-json", format!("{name} is not valid JSON: {error}"))
             .hint("keys and texts need double quotes, and the last item of a list or an object has no comma after it")
@@ -75,7 +77,7 @@ fn read_event(runtime: &Runtime, path: &Path) -> Result<Trigger, Fault> {
         Fault::new("invalid-event", format!("{} is not an event", path.display()))
             .hint(r#"write {"event": "module.name", "chat": "1", "data": {…}} or {"event": "time"}"#)
     };
-    let Value::Object(fields) = read_json(runtime, path)? else { return Err(invalid()) };
+    let Value::Object(fields) = read_json(runtime.project(), path)? else { return Err(invalid()) };
     let event = fields.get("event").and_then(Value::as_str).ok_or_else(invalid)?.into();
     if fields.iter().any(|(key, _)| !["event", "chat", "data"].contains(&key.as_str())) {
         return Err(invalid());
@@ -94,7 +96,11 @@ impl Given {
         let conversation = self.conversation.as_deref().and_then(|path| {
             let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
             keep(
-                if is_json { read_json(runtime, path) } else { read(runtime, path).map(|(text, _)| text.into()) },
+                if is_json {
+                    read_json(runtime.project(), path)
+                } else {
+                    read(runtime.project(), path).map(|(text, _)| text.into())
+                },
                 faults,
             )
         });
@@ -119,11 +125,19 @@ fn keep<T>(read: Result<T, Fault>, faults: &mut Vec<Diagnostic>) -> Option<T> {
 
 impl Run {
     pub async fn execute(self, context: &Context) -> u8 {
-        watch(context, async |runtime, viewer| {
+        watch(&context.of_file(&self.workflow), async |runtime, viewer| {
             let workflow = runtime.load(&self.workflow).await?;
             let mut faults = Vec::new();
             let mut start = self.given.start(runtime, self.prompt.as_deref().unwrap_or_default(), &mut faults);
-            start.inputs.data = self.input.and_then(|path| keep(read_json(runtime, &path), &mut faults));
+            if let Some(path) = self.input {
+                // Standard input may never end, and Ctrl-C must still be heard.
+                let project = runtime.project().clone();
+                let reading = tokio::task::spawn_blocking(move || read_json(&project, &path));
+                start.inputs.data = keep(
+                    reading.await.unwrap_or_else(|error| Err(Fault::new("internal", error.to_string()))),
+                    &mut faults,
+                );
+            }
             start.inputs.event = self.event.and_then(|path| keep(read_event(runtime, &path), &mut faults));
             start.inputs.params = self.params.into_iter().map(|(name, value)| (name, value.into())).collect();
             Ok(match faults.is_empty() {

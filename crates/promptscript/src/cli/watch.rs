@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use promptscript::core::{excerpt, units};
-use promptscript::{Diagnostic, EcoString, End, Observer, Output, Progress, RunEvent, RunStatus, Runtime, Value, Wait};
+use promptscript::{
+    Diagnostic, EcoString, End, Observer, Output, Progress, Project, RunEvent, RunStatus, Runtime, Value, Wait,
+};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -156,7 +158,10 @@ impl<'a> Viewer<'a> {
                 display.stream.push_str(&text);
                 display.stream.drain(..display.stream.char_indices().nth_back(STREAM_WIDTH).map_or(0, |(at, _)| at));
             }),
-            RunEvent::Output(output) => self.above(|| print::data(&self.render(&output))),
+            RunEvent::Output(output) => {
+                self.change(|display| display.stream.clear());
+                self.above(|| print::data(&self.render(&output)));
+            }
             RunEvent::OpenTaskManager => {
                 self.runtime.into_iter().flat_map(manager::overview).for_each(|line| self.say(line))
             }
@@ -228,6 +233,10 @@ impl<'a> Viewer<'a> {
                 count(end.usage.calls.max(end.usage.failed_calls), "call")
             );
             lines.push(paint(WARY, failed));
+        }
+        let names_a_command = end.status == RunStatus::Waiting || end.usage.failed_calls > 0;
+        if names_a_command && Project::find(".").is_ok_and(|here| here.root() != self.root()) {
+            lines.push(paint(DIM, format_args!("From this folder, add --project {}", print::path(self.root(), ""))));
         }
         lines
     }

@@ -125,6 +125,24 @@ fn only_supplied_files_and_the_workspace_can_be_read() {
 }
 
 #[test]
+fn a_file_that_becomes_a_link_after_it_was_listed_is_not_followed() {
+    let project = project("workspace = ['in']");
+    project.write("in/a.txt", "text");
+    let script = r#"give "in" to files.mod.list as $listed with folder="in";
+        give "EXEC os.remove('in/a.txt'); os.symlink('../promptscript.toml', 'in/a.txt')" to look.mod;
+        give $listed.output[0] to open.mod as $r; outputJson($r.success);"#;
+    assert_eq!(project.run(script, &[]).outputs(), json!([false]));
+}
+
+#[test]
+fn a_secret_that_an_excerpt_cuts_short_is_still_hidden() {
+    let project = project("");
+    project.write("main.pscript", r#"give "EXEC print('x' * 105, os.environ['TOOL_TOKEN']); sys.exit()" to think.mod as $r; outputText($r.error);"#);
+    let ran = project.command(&["run", "main.pscript"]).env("TOOL_TOKEN", "hunter2-and-a-long-tail").output().unwrap();
+    assert!(Ran::from(ran).stdout.ends_with("x [redacted]…\n"));
+}
+
+#[test]
 fn a_workflow_cannot_write_the_project_file_or_its_programs() {
     let project = project("workspace = ['.']");
     let settings = project.read("promptscript.toml");

@@ -38,6 +38,7 @@ fn the_project_is_found_from_below_or_named() {
     let (root, file) = (project.path(""), project.path("deep/down/a.pscript"));
     let named = Scratch::new("").cli(&["run", file.to_str().unwrap(), "--project", root.to_str().unwrap()]);
     assert_eq!([Ran::from(from_below).stdout, named.stdout], ["look(a)\n"; 2]);
+    assert_eq!(Scratch::new("").cli(&["run", file.to_str().unwrap()]).stdout, "look(a)\n");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cap_std::fs::{Dir, OpenOptionsExt};
-use promptscript_core::{EcoString, Failure, File, Limits, Value, units};
+use promptscript_core::{EcoString, Failure, File, Limits, ObjectInfo, ObjectKind, Value, units};
 
 pub use self::handle::supply;
 pub(crate) use self::handle::{describe, digest};
@@ -103,7 +103,7 @@ impl<'a> Gate<'a> {
     pub fn object(&self, path: &str) -> Result<Arc<File>, Failure> {
         let tidy = self.tidy(path);
         let name = tidy.to_string_lossy();
-        Ok(describe(&name, &self.open_trusted(&tidy, &name)?)?)
+        Ok(describe(&name, &self.open_in_project(&tidy, &name)?)?)
     }
 
     /// Opens a handle, under the rules of the place where it is.
@@ -112,13 +112,21 @@ impl<'a> Gate<'a> {
         if self.supplied(&file.path).flatten().is_some_and(|given| given.path == file.path) {
             return Ok(handle::open_regular(&self.project.root().join(path), &file.path)?);
         }
-        match self.locate(path) {
-            Ok(spot) => spot.open(),
-            Err(_) => self.open_trusted(path, &file.path),
+        // A rerun is given the files of the run before it, so any run's outputs count.
+        let outputs = Path::new(STATE_FOLDER).join("outputs");
+        if let Ok(inside) = path.strip_prefix(&outputs) {
+            return open_in(&self.project.root().join(outputs), inside, &file.path);
+        }
+        let is_object =
+            |object: &ObjectInfo| matches!(&object.kind, ObjectKind::File(named) if self.tidy(named) == path);
+        if self.project.objects.iter().any(is_object) {
+            self.open_in_project(path, &file.path)
+        } else {
+            self.locate(path)?.open()
         }
     }
 
-    fn open_trusted(&self, path: &Path, name: &str) -> Result<fs::File, Failure> {
+    fn open_in_project(&self, path: &Path, name: &str) -> Result<fs::File, Failure> {
         if path.is_absolute() {
             return Err(format!("{name} is outside the project folder").into());
         }

@@ -62,6 +62,10 @@ impl Spot {
 impl Gate<'_> {
     /// Where a tidy path is in the workspace.
     pub(super) fn locate(&self, path: &Path) -> Result<Spot, Failure> {
+        self.spot(path, false)
+    }
+
+    fn spot(&self, path: &Path, to_write: bool) -> Result<Spot, Failure> {
         let name = path.to_string_lossy();
         let bases = self.project.workspace.iter().map(|folder| self.tidy(folder));
         let found = bases.filter_map(|base| {
@@ -76,7 +80,8 @@ impl Gate<'_> {
             .kind("not_allowed"));
         };
         let full = self.project.root().join(&base);
-        let folder = fs::create_dir_all(&full).and_then(|()| open_folder(&full)).map_err(|e| unreadable(&name, &e))?;
+        let made = if to_write { fs::create_dir_all(&full) } else { Ok(()) };
+        let folder = made.and_then(|()| open_folder(&full)).map_err(|e| unreadable(&name, &e))?;
         // The part that exists is followed, so that a link cannot stand in for a protected file.
         let existing = inside.ancestors().find(|part| folder.symlink_metadata(part).is_ok());
         let inside = match existing {
@@ -99,7 +104,7 @@ impl Gate<'_> {
 
     /// As [`Self::locate`], for a file that is to be written or removed. Its folder is made.
     fn locate_to_write(&self, path: &str) -> Result<Spot, Failure> {
-        let spot = self.locate(&self.tidy(path))?;
+        let spot = self.spot(&self.tidy(path), true)?;
         let name = spot.name();
         let routes =
             self.project.modules.iter().flat_map(|m| m.routes.iter().map(|(_, route)| route).chain([&m.route]));

@@ -89,6 +89,12 @@ impl Project {
         Self::open(start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).unwrap_or(&start))
     }
 
+    /// The folder of the project that a file is in, if a project file marks one.
+    pub fn home_of(file: &Path) -> Option<PathBuf> {
+        let file = file.canonicalize().ok()?;
+        file.ancestors().skip(1).find(|folder| folder.join(PROJECT_FILE).exists()).map(Path::to_owned)
+    }
+
     /// The project in exactly this folder, which need not have a project file.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Diagnostic> {
         let root = root.as_ref();
