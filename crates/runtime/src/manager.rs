@@ -22,7 +22,7 @@ pub struct RunInfo {
 
 impl Runtime {
     /// Looking must not leave a state folder in a project that has never run anything.
-    fn has_runs(&self) -> bool {
+    pub(crate) fn has_runs(&self) -> bool {
         !self.keeps_journal || journal::FORMAT.exists(&self.project)
     }
 

@@ -29,6 +29,12 @@ impl Runtime {
         }
     }
 
+    /// Follows the run that a request id has started, if it has started one.
+    pub async fn rejoin(&self, request_id: &str, observer: &dyn Observer) -> Result<Option<End>, Fault> {
+        let first = if self.has_runs() { self.journal()?.of_request(request_id)? } else { None };
+        Ok(futures::future::OptionFuture::from(first.map(|entry| self.join(entry, observer))).await)
+    }
+
     /// Starts a run's workflow again as it is now, on the same inputs, repeating nothing that succeeded.
     ///
     /// Without a `workflow`, it is read from its file.

@@ -136,6 +136,10 @@ impl Journal {
         })
     }
 
+    pub fn of_request(&self, request: &str) -> Result<Option<Entry>, Fault> {
+        Ok(self.read(|db| select(db, "WHERE request = ?", [request]))?.pop())
+    }
+
     pub fn newest_and_open(&self, most: u32) -> Result<Vec<Entry>, Fault> {
         let newest = "SELECT n FROM (SELECT n FROM runs ORDER BY n DESC LIMIT ?)";
         let clause = format!("WHERE n IN ({newest} UNION SELECT n FROM runs WHERE ended IS NULL) ORDER BY n DESC");
