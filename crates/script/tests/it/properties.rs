@@ -1,0 +1,158 @@
+//! What holds for any script: random ones, and random damage to them.
+
+use promptscript_core::{Limits, Source};
+use promptscript_script::{format, functions};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use crate::world::{Project, Ran};
+
+const VARIABLES: [&str; 4] = ["$a", "$b", "$c", "$d"];
+
+/// Gives the variables values whose types the checker cannot know, so that it lets wrong uses through.
+const PRELUDE: &str = r#"function any($x) { return $x; }
+$a = any(2); $b = any("zoë"); $c = any([1, {k: 2}]); $d = any({k: [0.5]});
+"#;
+
+fn config(cases: u32) -> ProptestConfig {
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+fn expression() -> impl Strategy<Value = String> {
+    let literals = [
+        "0",
+        "1",
+        "-3",
+        "2.5",
+        "1e300",
+        "18446744073709551615",
+        "5ms",
+        "\"\"",
+        "\"k\"",
+        "\"FAIL\"",
+        "\"SLOW\"",
+        "\"2030-01-31\"",
+        "null",
+        "true",
+        "[]",
+        "$lastoutput",
+        "$error",
+    ];
+    let leaf = prop_oneof![
+        select(VARIABLES.to_vec()).prop_map(String::from),
+        select(literals.to_vec()).prop_map(|l| format!("any({l})"))
+    ];
+    let operators = ["+", "+", "-", "*", "/", "%", "==", "<", "&&", "||", "??", "~="];
+    let calls: Vec<_> = functions()
+        .skip_while(|f| f.name != "length")
+        .filter(|f| f.name != "sleep")
+        .map(|f| (f.name, f.signature.split([',', '(']).filter(|part| *part != ")").count() - 1))
+        .collect();
+    leaf.prop_recursive(3, 12, 3, move |inner| {
+        prop_oneof![
+            (inner.clone(), select(operators.to_vec()), inner.clone())
+                .prop_map(|(a, op, b)| format!("any({a} \n {op} {b})")),
+            (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("any([{a}, // item\n{{k: {b}}}])")),
+            (inner.clone(), inner.clone()).prop_map(|(a, b)| format!("{a}[{b}]")),
+            (inner.clone(), select(vec!["k", "output", "length"])).prop_map(|(a, field)| format!("{a}.{field}")),
+            (select(calls.clone()), proptest::collection::vec(inner, 3))
+                .prop_map(|((name, count), args)| format!("any({name}({}))", args[..count].join(","))),
+        ]
+    })
+}
+
+fn script() -> impl Strategy<Value = String> {
+    let simple = [
+        "# = @",
+        "#+=@",
+        "#[@] = #",
+        "#.k = append(#.k, @)",
+        "outputJson(@)",
+        "give @ to send.mod as #",
+        "give @\nto echo.mod",
+        "sleep(20ms)",
+        "if (@) { report # }",
+    ];
+    let simple =
+        (select(simple.to_vec()), select(VARIABLES.to_vec()), expression(), select(vec![";", "\n", "; // note\n\n\n"]))
+            .prop_map(|(form, variable, value, end)| form.replace('#', variable).replace('@', &value) + end);
+    let compound = [
+        "if (@) {#}\nelse {%}",
+        "repeat 2 {# if (@) { break } %}",
+        "foreach $a in any([1, @]) {# if ($a) { continue } %}",
+        "try {#} catch {%}",
+        "try {#} catch { } try {%} catch { }",
+        "within 25ms {#} else {%}",
+        "try { transaction { give 1 to send.mod undo { give @ to send.mod } # } } catch {%}",
+        "parallel foreach $e in range(3) limit 2 { sleep($e / 99); give @ to send.mod; yield $e } #",
+        "transaction { parallel { give @ to send.mod undo { sleep(9ms) } within 15ms { give $b to send.mod } } # }",
+    ];
+    let statement = simple.prop_recursive(3, 16, 2, move |inner| {
+        (select(compound.to_vec()), expression(), inner.clone(), inner).prop_map(|(form, value, a, b)| {
+            let part = |c: char| match c {
+                '@' => value.clone(),
+                '#' => a.clone(),
+                '%' => b.clone(),
+                c => c.into(),
+            };
+            form.chars().map(part).collect::<String>() + "\n"
+        })
+    });
+    proptest::collection::vec(statement, 1..5).prop_map(|statements| format!("{PRELUDE}{}", statements.concat()))
+}
+
+fn project(cancel_at: Option<u64>) -> Project {
+    Project {
+        limits: Limits { loop_iterations: 500, output_size: 50_000, ..Limits::default() },
+        cancel_at,
+        ..Project::default()
+    }
+}
+
+/// What a run did, apart from the messages that quote its layout.
+fn behaviour(ran: Ran) -> (usize, usize, u64, Option<String>) {
+    (ran.events.len(), ran.calls.len(), ran.millis, ran.end.split(' ').next().map(String::from))
+}
+
+fn assert_formats_well(script: &str) {
+    let Ok(tidy) = format(&Source::new("a", script)) else { return };
+    assert_eq!(format(&Source::new("a", tidy.as_str())).unwrap(), tidy, "{script}");
+    let ink = |text: &str| text.replace(|c: char| c.is_whitespace() || c == ';', "");
+    assert_eq!(ink(&tidy), ink(script));
+    assert_eq!(behaviour(project(None).run(&tidy)), behaviour(project(None).run(script)), "{script}\n{tidy}");
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    /// The driver asserts that nothing hangs, is left outstanding, or is named twice.
+    #[test]
+    fn any_script_ends_cleanly_and_the_same_way_each_time(script in script(), cancel_at in proptest::option::of(0..60u64)) {
+        let [first, second] = [(); 2].map(|()| project(cancel_at).run(&script));
+        prop_assert!(!first.end.starts_with("invalid "), "{}", first.end);
+        let ids = |ran: &Ran| ran.requests.iter().map(|request| request.id.clone()).collect::<Vec<_>>();
+        prop_assert_eq!((ids(&first), &first.outputs, &first.end), (ids(&second), &second.outputs, &second.end));
+    }
+
+    #[test]
+    fn formatting_is_idempotent_and_keeps_the_meaning(script in script()) {
+        assert_formats_well(&script);
+    }
+
+    #[test]
+    fn a_damaged_script_is_refused_or_runs(script in script(), edits in proptest::collection::vec((any::<Index>(), 0..6usize, select(vec![
+        "", "\n", " ", ";", "{", "}", "(", ")", "\"", "\"\"\"", "\\", "é", "😀", "\0", "//", "\r", "'", " else ", " as ", "$", "-", ".", "?", " type T ", " function ",
+    ])), 1..4)) {
+        let mut script = script;
+        for (at, length, inserted) in edits {
+            let start = script.floor_char_boundary(at.index(script.len()));
+            script.replace_range(start..script.floor_char_boundary(start + length), inserted);
+        }
+        for said in project(None).check(&script).diagnostics {
+            prop_assert!(said.hint.is_some() && said.render(false).contains("main.pscript"), "{said}");
+        }
+        project(None).run(&script);
+        assert_formats_well(&script);
+    }
+}
