@@ -4,11 +4,9 @@ use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use ecow::EcoString;
-use indexmap::IndexMap;
 
 use super::Value;
-
-type Map = IndexMap<EcoString, Value, foldhash::fast::RandomState>;
+use super::map::Map;
 
 /// What an object's entry takes besides its key's bytes and its value.
 const ENTRY: usize = 32;
@@ -16,27 +14,52 @@ const ENTRY: usize = 32;
 #[derive(Clone, Debug, Default)]
 struct Measured<T> {
     items: T,
+    measures: Measures,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Measures {
     size: usize,
     /// The depth of the deepest item.
-    below: usize,
+    below: u32,
+    /// How many items are that deep, so that the rest are measured again only when the last of them goes.
+    deepest: u32,
 }
 
-/// Changes one item and keeps the measures right. Says whether the depth must be measured again.
-fn remeasure<R>(
-    size: &mut usize,
-    below: &mut usize,
-    item: &mut Value,
-    change: impl FnOnce(&mut Value) -> R,
-) -> (R, bool) {
-    let (was, depth) = (item.size(), item.depth());
-    let result = change(item);
-    *size = size.saturating_sub(was).saturating_add(item.size());
-    *below = item.depth().max(*below);
-    (result, depth == *below && item.depth() < depth)
+impl Measures {
+    /// The measures of items, each with what it takes besides its value.
+    fn of<'a>(items: impl Iterator<Item = (&'a Value, usize)>) -> Self {
+        let mut measures = Self::default();
+        items.for_each(|(item, extra)| measures.add(item, extra));
+        measures
+    }
+
+    #[inline]
+    fn add(&mut self, item: &Value, extra: usize) {
+        self.size = self.size.saturating_add(item.size()).saturating_add(extra);
+        let depth = item.depth() as u32;
+        if depth > self.below {
+            (self.below, self.deepest) = (depth, 0);
+        }
+        self.deepest += u32::from(depth == self.below);
+    }
+
+    /// Changes one item. If `deepest` is 0 afterwards, the measures must be taken again.
+    fn change<R>(&mut self, item: &mut Value, change: impl FnOnce(&mut Value) -> R) -> R {
+        self.size = self.size.saturating_sub(item.size());
+        self.deepest -= u32::from(item.depth() as u32 == self.below);
+        let result = change(item);
+        self.add(item, 0);
+        result
+    }
 }
 
-fn deepest<'a>(items: impl Iterator<Item = &'a Value>) -> usize {
-    items.map(Value::depth).max().unwrap_or(0)
+fn measure_list(items: &[Value]) -> Measures {
+    Measures::of(items.iter().map(|item| (item, 0)))
+}
+
+fn measure_object(entries: &Map) -> Measures {
+    Measures::of(entries.iter().map(|(key, value)| (value, key.len() + ENTRY)))
 }
 
 /// A list, copied on write.
@@ -44,32 +67,34 @@ fn deepest<'a>(items: impl Iterator<Item = &'a Value>) -> usize {
 pub struct List(Arc<Measured<Vec<Value>>>);
 
 impl List {
+    #[inline]
     pub fn size(&self) -> usize {
-        self.0.size
+        self.0.measures.size
     }
 
+    #[inline]
     pub fn depth(&self) -> usize {
-        self.0.below + 1
+        self.0.measures.below as usize + 1
     }
 
     /// Where its content lies, which is the same for two lists exactly when they share it.
+    #[inline]
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
 
     pub fn push(&mut self, item: Value) {
         let list = Arc::make_mut(&mut self.0);
-        list.size = list.size.saturating_add(item.size());
-        list.below = list.below.max(item.depth());
+        list.measures.add(&item, 0);
         list.items.push(item);
     }
 
     /// Changes an item in place, if there is one at `index`.
     pub fn update<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> Option<R> {
-        let Measured { items, size, below } = Arc::make_mut(&mut self.0);
-        let (result, stale) = remeasure(size, below, items.get_mut(index)?, change);
-        if stale {
-            *below = deepest(items.iter());
+        let Measured { items, measures } = Arc::make_mut(&mut self.0);
+        let result = measures.change(items.get_mut(index)?, change);
+        if measures.deepest == 0 {
+            *measures = measure_list(items);
         }
         Some(result)
     }
@@ -90,8 +115,7 @@ impl Deref for List {
 
 impl From<Vec<Value>> for List {
     fn from(items: Vec<Value>) -> Self {
-        let size = items.iter().map(Value::size).fold(0, usize::saturating_add);
-        Self(Arc::new(Measured { size, below: deepest(items.iter()), items }))
+        Self(Arc::new(Measured { measures: measure_list(&items), items }))
     }
 }
 
@@ -111,15 +135,18 @@ impl Object {
         EMPTY.clone()
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
-        self.0.size
+        self.0.measures.size
     }
 
+    #[inline]
     pub fn depth(&self) -> usize {
-        self.0.below + 1
+        self.0.measures.below as usize + 1
     }
 
     /// Where its content lies, which is the same for two objects exactly when they share it.
+    #[inline]
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }
@@ -129,7 +156,7 @@ impl Object {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.items.is_empty()
+        self.len() == 0
     }
 
     #[inline]
@@ -153,14 +180,14 @@ impl Object {
 
     /// Changes an entry in place. One that is absent starts as null.
     pub fn update<R>(&mut self, key: EcoString, change: impl FnOnce(&mut Value) -> R) -> R {
-        let Measured { items, size, below } = Arc::make_mut(&mut self.0);
-        let slot = items.entry(key).or_insert_with_key(|key| {
-            *size = size.saturating_add(Value::Null.size() + key.len() + ENTRY);
-            Value::Null
-        });
-        let (result, stale) = remeasure(size, below, slot, change);
-        if stale {
-            *below = deepest(items.values());
+        let (Measured { items, measures }, extra) = (Arc::make_mut(&mut self.0), key.len() + ENTRY);
+        let (slot, new) = items.entry(key);
+        if new {
+            measures.add(slot, extra);
+        }
+        let result = measures.change(slot, change);
+        if measures.deepest == 0 {
+            *measures = measure_object(items);
         }
         result
     }
@@ -174,14 +201,13 @@ impl Default for Object {
 
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
-        self.0.items == other.0.items
+        self.len() == other.len() && self.iter().all(|(key, value)| other.get(key) == Some(value))
     }
 }
 
 impl<K: Into<EcoString>> FromIterator<(K, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
-        let items: Map = entries.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        let size = items.iter().map(|(key, value)| value.size() + key.len() + ENTRY).fold(0, usize::saturating_add);
-        Self(Arc::new(Measured { size, below: deepest(items.values()), items }))
+        let items = Map::from(entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Vec<_>>());
+        Self(Arc::new(Measured { measures: measure_object(&items), items }))
     }
 }

@@ -3,6 +3,7 @@
 mod collections;
 mod file;
 mod json;
+mod map;
 mod result;
 
 use std::fmt::{self, Write};
