@@ -102,6 +102,31 @@ pub enum Op {
         a: Operand,
         b: Operand,
     },
+    /// A short cut for the next instruction, whose right side is the small number `n`. If `a` is whole and the
+    /// result fits, it does that instruction's work and skips it.
+    AddSmall {
+        to: Reg,
+        a: Reg,
+        n: i32,
+    },
+    /// The same for `*`.
+    MultiplySmall {
+        to: Reg,
+        a: Reg,
+        n: i32,
+    },
+    /// The same for `%`, with `n` above zero.
+    RemainderSmall {
+        to: Reg,
+        a: Reg,
+        n: i32,
+    },
+    /// The same for a comparison. It does not copy the label, which is not known yet when it is made.
+    CompareSmall {
+        orders: u8,
+        a: Reg,
+        n: i32,
+    },
     /// `+` over several operands, with no text in between built and dropped.
     Sum {
         to: Reg,
@@ -282,10 +307,21 @@ impl Function {
         &self.args[args.start as usize..][..args.count as usize]
     }
 
-    /// The source of the loop whose pass starts at `pc`, or else of the instruction before it.
+    /// The source of the instruction that ran last, when `pc` is next.
+    pub fn before(&self, pc: Label) -> Span {
+        self.spans[pc.saturating_sub(1) as usize]
+    }
+
+    /// The source of the innermost loop around `pc`, or else of the instruction that ran last.
     pub fn loop_at(&self, pc: Label) -> Span {
-        let leads_here = |op: &Op| matches!(op, Op::Count { label, .. } | Op::Each { label, .. } if *label == pc);
-        self.spans[self.ops.iter().position(leads_here).unwrap_or(pc.saturating_sub(1) as usize)]
+        let leads_back = |op: &Op| match *op {
+            Op::Count { label, .. } | Op::Each { label, .. } | Op::Test { label, .. } | Op::Compare { label, .. } => {
+                label <= pc
+            }
+            _ => false,
+        };
+        let end = self.ops[pc as usize..].iter().position(leads_back);
+        end.map_or(self.before(pc), |end| self.spans[pc as usize + end])
     }
 }
 

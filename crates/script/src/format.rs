@@ -16,17 +16,22 @@ pub fn format(source: &Source) -> Result<String, Vec<Diagnostic>> {
     if report.has_errors() {
         return Err(report.finish(source));
     }
-    let mut printer =
-        Printer { source, out: String::new(), open: Vec::new(), line: Line::default(), last: None, end: 0 };
+    let mut printer = Printer {
+        source,
+        out: String::new(),
+        open: Vec::new(),
+        line: Line::default(),
+        last: None,
+        commented: false,
+        end: 0,
+    };
     let mut comments = parsed.comments.iter().copied().peekable();
     for token in parsed.tokens {
-        let mut commented = false;
         while let Some(comment) = comments.next_if(|comment| comment.start < token.span.start) {
-            printer.comment(comment, token, commented);
-            commented = true;
+            printer.comment(comment, token);
         }
         if token.kind != Kind::End {
-            printer.token(token, commented);
+            printer.token(token);
         }
     }
     if !printer.out.is_empty() {
@@ -54,6 +59,8 @@ struct Printer<'a> {
     open: Vec<Open>,
     line: Line,
     last: Option<Token>,
+    /// Whether a comment has come since that token.
+    commented: bool,
     /// Where in the source the last token or comment ended.
     end: usize,
 }
@@ -82,7 +89,8 @@ impl Printer<'_> {
     }
 
     fn indent_before(&self, token: Token) -> usize {
-        let between_statements = token.role.starts_statement || token.kind == Kind::End || closes(token);
+        let between_statements =
+            token.role.starts_statement || matches!(token.kind, Kind::End | Kind::Semicolon) || closes(token);
         let after_block = self.last.is_some_and(|last| last.role.block && closes(last));
         let in_block = self.open.last().is_none_or(|open| open.block);
         let continues = in_block && !between_statements && !after_block && !token.role.block;
@@ -103,21 +111,21 @@ impl Printer<'_> {
     }
 
     /// Whether a blank line stays before this. None stays right after an opening bracket.
-    fn keeps_blank(&self, span: Span, commented: bool) -> bool {
-        self.breaks_before(span) > 1 && (commented || !self.last.is_some_and(opens))
+    fn keeps_blank(&self, span: Span) -> bool {
+        self.breaks_before(span) > 1 && (self.commented || !self.last.is_some_and(opens))
     }
 
-    fn comment(&mut self, comment: Span, next: Token, commented: bool) {
-        if self.breaks_before(comment) == 0 && !self.out.is_empty() {
+    fn comment(&mut self, comment: Span, next: Token) {
+        if self.breaks_before(comment) == 0 && self.last.is_some() && !self.commented {
             self.out.push(' ');
         } else {
-            self.new_line(self.indent_before(next), self.keeps_blank(comment, commented));
+            self.new_line(self.indent_before(next), self.keeps_blank(comment));
         }
         self.out.push_str(comment.text(self.source).trim_end());
-        self.end = comment.end as usize;
+        (self.commented, self.end) = (true, comment.end as usize);
     }
 
-    fn token(&mut self, token: Token, commented: bool) {
+    fn token(&mut self, token: Token) {
         let text = token.span.text(self.source);
         let in_block = self.open.last().is_none_or(|open| open.block);
         let ended = |last: Token| last.role.block || last.kind == Kind::Semicolon || last.role.wants_semicolon;
@@ -127,7 +135,7 @@ impl Printer<'_> {
         }
         let after_block = self.last.is_some_and(|last| last.role.block && closes(last));
         let breaks = match token.kind {
-            _ if commented || token.role.starts_statement => true,
+            _ if self.commented || token.role.starts_statement => true,
             Kind::CloseBrace if token.role.block => !self.last.is_some_and(opens),
             Kind::Semicolon => false,
             _ => token.first_on_line && !token.role.block && !after_block,
@@ -135,7 +143,7 @@ impl Printer<'_> {
         let closed = if closes(token) { self.open.pop() } else { None };
         if breaks {
             let indent = closed.as_ref().map_or_else(|| self.indent_before(token), |open| open.indent);
-            self.new_line(indent, closed.is_none() && self.keeps_blank(token.span, commented));
+            self.new_line(indent, closed.is_none() && self.keeps_blank(token.span));
             self.line.anchors = token.role.block || matches!(text, "else" | "undo");
         } else if self.last.is_some_and(|last| spaced(last, token)) {
             self.out.push(' ');
@@ -148,6 +156,6 @@ impl Printer<'_> {
             let indent = if token.role.block && !self.line.anchors { self.inside() } else { self.line.indent };
             self.open.push(Open { indent, block: token.role.block });
         }
-        (self.last, self.end) = (Some(token), token.span.end as usize);
+        (self.last, self.commented, self.end) = (Some(token), false, token.span.end as usize);
     }
 }

@@ -15,6 +15,10 @@ pub const MISMATCH: &str = "type-mismatch";
 /// The code of an error about a value of the right type that cannot be used.
 pub const INVALID: &str = "invalid-value";
 
+/// Where nulls come from, and what to do about one.
+const NULL_HINT: &str = "a field that is absent or misspelt is null, and so is toNumber(…) of a text that is no \
+    number; test it with `== null`, or give a default with `??`";
+
 /// A finite number, as an integer where that is exact.
 pub fn number(n: f64) -> Value {
     if n.fract() == 0.0 && n.abs() < 9e15 { Value::Int(n as i64) } else { Value::Float(n) }
@@ -94,7 +98,7 @@ pub fn truthy(value: &Value) -> bool {
 /// The error for a value that is not what `user` needs, which is said as in "`repeat` needs a number".
 pub fn mismatch(needs: impl std::fmt::Display, value: &Value) -> Fault {
     let (given, hint) = match value {
-        Value::Null => ("null".into(), "test it with `== null` first, or give a default with `??`"),
+        Value::Null => ("null".into(), NULL_HINT),
         Value::Text(text) => {
             let given = format!("the text \"{}\"", promptscript_core::excerpt(text, 40));
             (given, "toNumber(…) and parseJson(…) read other values out of text")
@@ -137,6 +141,13 @@ pub fn arithmetic(op: Operator, left: &Value, right: &Value) -> Result<Value, Fa
     {
         return Ok(exact);
     }
+    let too_large = || Fault::new(INVALID, "the result is too large for a number").hint("numbers go up to about 1e308");
+    inexact(op, a, b).map(Value::Float).ok_or_else(too_large)
+}
+
+/// `+ - * / %` on floats, if the result is a number.
+#[inline]
+pub fn inexact(op: Operator, a: f64, b: f64) -> Option<f64> {
     let result = match op {
         Operator::Add => a + b,
         Operator::Subtract => a - b,
@@ -144,10 +155,7 @@ pub fn arithmetic(op: Operator, left: &Value, right: &Value) -> Result<Value, Fa
         Operator::Divide => a / b,
         _ => promptscript_core::as_printed(a) % promptscript_core::as_printed(b),
     };
-    if result.is_finite() {
-        return Ok(Value::Float(result));
-    }
-    Err(Fault::new(INVALID, "the result is too large for a number").hint("numbers go up to about 1e308"))
+    result.is_finite().then_some(result)
 }
 
 /// `==`. A result stands for its output, and a failed one can be compared with null alone.

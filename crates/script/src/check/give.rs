@@ -166,6 +166,9 @@ impl<'a> Checker<'a> {
         if given.shape() == Shape::List {
             return "give it one item at a time: `foreach $item in $list { give $item to … }`".into();
         }
+        if given.shape() == Shape::Text && wanted.contains(&Type::File) {
+            return "`$file` is the supplied file, and file_writer.mod makes a new one of a text".into();
+        }
         let from = given.offered_as();
         let gives_it = |offer: &&Arc<Offer>| {
             wanted.contains(&offer.output) || (offer.output.is_file() && offer.output.fits_any(wanted) == Fit::Yes)
@@ -218,7 +221,7 @@ impl<'a> Checker<'a> {
                 "missing-parameter",
                 give.target.span,
                 message,
-                format!("add `with {}=…`; {}", param.name, about(param)),
+                format!("add `with {}=…` ({})", param.name, about(param)),
             );
         }
         self.distinct("a value for the parameter", given);

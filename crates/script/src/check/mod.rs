@@ -104,6 +104,8 @@ struct Checker<'a> {
     shows_progress: bool,
     /// Whether a person has been asked to approve something by now.
     approved: bool,
+    /// Whether the limit on nested blocks has been reported.
+    too_deep: bool,
 
     scope: Scope,
     at: Position,
@@ -136,6 +138,7 @@ pub fn check(units: &[Unit], resolver: &dyn Resolver, report: &mut Report) -> (A
         summary: Summary::default(),
         shows_progress: false,
         approved: false,
+        too_deep: false,
         scope: Scope::new(),
         at: Position::default(),
         exits: Exits::default(),

@@ -127,12 +127,15 @@ impl Checker<'_> {
             self.unknown_variable(var, slot);
             return Ty::Any;
         }
-        if assigned != Assigned::Yes && !std::mem::replace(&mut variable.excused, true) && !tolerant {
+        let excused = variable.excused || tolerant;
+        variable.excused = excused || assigned != Assigned::Yes;
+        if assigned != Assigned::Yes && !excused {
             let message = format!("`${}` is not assigned on every path to here, so it may be null", var.name);
             let hint = format!("give it a value at the start, as in `${} = null;`", var.name);
             self.warn("maybe-unassigned", var.span, message, hint);
         }
-        ty
+        // A script that tests a variable for null guards its uses, even if it is always null for now.
+        if excused && ty == Ty::Null { Ty::Any } else { ty }
     }
 
     fn unknown_variable(&mut self, var: &Var, slot: Slot) {

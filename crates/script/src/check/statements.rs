@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
     /// Checks the block of the statement at `span`.
     pub(super) fn nested(&mut self, block: &'a [Stmt], span: Span) {
         let limit = self.resolver.limits().block_depth;
-        if self.at.depth == limit {
+        if self.at.depth == limit && !std::mem::replace(&mut self.too_deep, true) {
             self.add(Limits::exceeded("block_depth", format!("blocks nested {} deep", limit + 1), limit).into(), span);
         }
         self.inside(|at| at.depth += 1, |this| this.block(block));
@@ -34,9 +34,7 @@ impl<'a> Checker<'a> {
     /// Checks a block that only some runs take, and goes back to before it.
     pub(super) fn path(&mut self, block: &'a [Stmt], span: Span) -> Path {
         let mark = self.scope.flow.mark();
-        if !block.is_empty() {
-            self.conditionally(|this| this.nested(block, span));
-        }
+        self.conditionally(|this| this.nested(block, span));
         self.scope.flow.rewind(mark)
     }
 
@@ -152,6 +150,10 @@ impl<'a> Checker<'a> {
         }
         self.at.judged_by = outer;
         paths.push(self.path(otherwise.unwrap_or_default(), span));
+        if let ([(condition, _)], true) = (arms, paths.iter().any(|path| path.dead)) {
+            // A test that leaves early guards the rest of its block.
+            self.at.judged_by = is_judgement(condition).then_some(condition.span);
+        }
         self.scope.flow.merge(paths);
     }
 

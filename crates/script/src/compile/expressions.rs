@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use promptscript_core::Value;
 
 use super::Compiler;
-use crate::bytecode::{Arg, Control, FIRST_VARIABLE, Label, Op, Operand, Reg};
+use crate::bytecode::{Arg, CONSTANT, Control, FIRST_VARIABLE, Label, Op, Operand, Reg};
 use crate::library::Run;
 use crate::ops;
 use crate::syntax::Span;
@@ -94,7 +94,23 @@ impl Compiler<'_, '_> {
         self.emit(Op::Get { to, path, lenient }, span);
     }
 
+    /// The right operand, if it is a small whole number and the left one is a register.
+    fn small(&self, a: Operand, b: Operand) -> Option<i32> {
+        match self.function.constants.get(b.checked_sub(CONSTANT)? as usize)? {
+            Value::Int(n) if a < CONSTANT => i32::try_from(*n).ok(),
+            _ => None,
+        }
+    }
+
     pub(super) fn operate(&mut self, op: Operator, to: Reg, a: Operand, b: Operand, span: Span) {
+        let short_cut = self.small(a, b).and_then(|n| match op {
+            Operator::Add => Some(Op::AddSmall { to, a, n }),
+            Operator::Subtract => Some(Op::AddSmall { to, a, n: n.checked_neg()? }),
+            Operator::Multiply => Some(Op::MultiplySmall { to, a, n }),
+            Operator::Remainder if n > 0 => Some(Op::RemainderSmall { to, a, n }),
+            _ => None,
+        });
+        short_cut.into_iter().for_each(|op| _ = self.emit(op, span));
         let op = match op {
             Operator::Add => Op::Add { to, a, b },
             Operator::Subtract => Op::Subtract { to, a, b },
@@ -192,6 +208,7 @@ impl Compiler<'_, '_> {
                 let (op, a, b) = (rest[0].0, this.operand(first), this.operand(&rest[0].1));
                 let bit = |order: Ordering| u8::from(ops::holds(op, order) == when) << (order as i8 + 1);
                 let orders = bit(Ordering::Less) | bit(Ordering::Equal) | bit(Ordering::Greater);
+                this.small(a, b).into_iter().for_each(|n| _ = this.emit(Op::CompareSmall { orders, a, n }, span));
                 vec![this.emit(Op::Compare { op, when, orders, a, b, label: 0 }, span)]
             }
             _ => {

@@ -215,8 +215,16 @@ pub fn duration(value: &Value) -> Result<Duration, Fault> {
     })
 }
 
-fn parse_json(_: &mut Context, args: Args) -> Result<Value, Fault> {
-    json(&args.text(0)?)
+fn parse_json(context: &mut Context, args: Args) -> Result<Value, Fault> {
+    // Each comma or bracket outside a string is a value, which takes many times the byte that it is written in.
+    let (text, mut quoted, mut escaped) = (args.text(0)?, false, false);
+    let starts_value = |byte: &u8| {
+        quoted ^= *byte == b'"' && !escaped;
+        escaped = !escaped && *byte == b'\\';
+        !quoted && matches!(byte, b',' | b'[')
+    };
+    context.budget.allow(text.bytes().filter(starts_value).count() * size_of::<Value>())?;
+    json(&text)
 }
 
 /// Reads JSON text.

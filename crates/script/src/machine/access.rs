@@ -34,7 +34,7 @@ fn field_name(key: &Value) -> Result<EcoString, Fault> {
 fn no_parts(value: &Value, key: &Value) -> Fault {
     let part = if let Value::Text(name) = key { format!("field `{name}`") } else { format!("item {key}") };
     let (code, hint) = match value {
-        Value::Null => ("null-value", "test it with `== null` first, or give a default with `??`"),
+        Value::Null => ("null-value", "test it with `== null` first, or give the whole path a default with `??`"),
         Value::Text(_) => (MISMATCH, "parseJson(…) turns JSON text into a value that has fields"),
         Value::List(_) => {
             (MISMATCH, "pick an item first, as in `$list[0]`, or use pluck(…) to read every item's field")

@@ -22,6 +22,9 @@ const UNDO_ITERATIONS: u64 = 1_000_000;
 /// The least allocation after which memory is measured again, in bytes.
 const MEASURE_AFTER: usize = 32 << 10;
 
+/// The bytes that a branch takes besides its values, with what the engine keeps for the effect that it waits on.
+pub const BRANCH: usize = 3 << 10;
+
 pub struct Budget {
     /// The machine stops at the next pass of a loop once this is spent.
     pub fuel: i64,
@@ -137,14 +140,18 @@ impl Budget {
         self.headroom < 0
     }
 
-    /// Tells the meter how much these values hold, and refuses more than the run may have.
+    /// Tells the meter how much this many branches and their values hold, and refuses more than the run may have.
     ///
     /// The next measure comes after allocation in proportion to what is held, so that measuring takes linear time.
-    pub fn measure<'a>(&mut self, roots: impl Iterator<Item = &'a Value> + Clone) -> Result<(), Fault> {
+    pub fn measure<'a>(
+        &mut self,
+        branches: usize,
+        roots: impl Iterator<Item = &'a Value> + Clone,
+    ) -> Result<(), Fault> {
         let others = self.meter.memory.load(Relaxed).saturating_sub(self.held);
         let total = |exact| {
             let mut seen = HashSet::default();
-            roots.clone().map(|root| footprint(root, &mut seen, exact)).fold(0, usize::saturating_add)
+            roots.clone().map(|root| footprint(root, &mut seen, exact)).fold(branches * BRANCH, usize::saturating_add)
         };
         let room = self.max_memory.saturating_sub(others);
         let held = Some(total(false)).filter(|bound| *bound <= room / 2).unwrap_or_else(|| total(true));
@@ -155,7 +162,7 @@ impl Budget {
         if held <= room {
             return Ok(());
         }
-        let needed = format!("{} for its values", show_size((others + held) as u64));
+        let needed = format!("more than {} of memory", show_size((others + held - 1) as u64));
         Err(Limits::exceeded("memory", needed, show_size(self.max_memory as u64)))
     }
 }

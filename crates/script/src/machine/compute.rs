@@ -41,6 +41,11 @@ fn set_int(register: &mut Value, n: i64) {
     if let Value::Int(old) = register { *old = n } else { replace(register, n) }
 }
 
+#[inline(always)]
+fn is_among(orders: u8, a: i64, b: i64) -> bool {
+    orders >> (a.cmp(&b) as i8 + 1) & 1 == 1
+}
+
 /// Runs from `pc` up to a control instruction, which it gives, or until the budget wants a look.
 pub fn compute<'a>(
     function: &'a Function,
@@ -62,6 +67,17 @@ pub fn compute<'a>(
             }
         };
     }
+    macro_rules! short_cut {
+        ($to:expr, $a:expr, $exact:expr) => {{
+            if let Value::Int(a) = values[$a as usize]
+                && let Some(n) = $exact(a)
+            {
+                set_int(&mut values[$to as usize], n);
+                next += 1;
+            }
+            continue;
+        }};
+    }
     loop {
         let op = &code[next];
         next += 1;
@@ -70,13 +86,28 @@ pub fn compute<'a>(
             Op::Subtract { to, a, b } => arithmetic!(to, a, b, i64::checked_sub),
             Op::Multiply { to, a, b } => arithmetic!(to, a, b, i64::checked_mul),
             Op::Remainder { to, a, b } => arithmetic!(to, a, b, i64::checked_rem),
+            Op::AddSmall { to, a, n } => short_cut!(to, a, |a: i64| a.checked_add(n.into())),
+            Op::MultiplySmall { to, a, n } => short_cut!(to, a, |a: i64| a.checked_mul(n.into())),
+            Op::RemainderSmall { to, a, n } => short_cut!(to, a, |a: i64| a.checked_rem(n.into())),
+            Op::CompareSmall { orders, a, n } => {
+                if let Value::Int(a) = values[a as usize] {
+                    if is_among(orders, a, n.into())
+                        && let Op::Compare { label, .. } = code[next]
+                    {
+                        next = label as usize;
+                    } else {
+                        next += 1;
+                    }
+                }
+                continue;
+            }
             Op::Jump(label) => {
                 next = label as usize;
                 continue;
             }
             Op::Compare { orders, a, b, label, .. } => {
                 if let Some((a, b)) = ints!(a, b) {
-                    if orders >> (a.cmp(&b) as i8 + 1) & 1 == 1 {
+                    if is_among(orders, a, b) {
                         // Not a conditional move: the next instruction would have to wait for the comparison.
                         std::hint::cold_path();
                         next = label as usize;
@@ -213,6 +244,13 @@ impl Registers<'_> {
             Op::Divide { to, a, b } => self.arithmetic(Operator::Divide, to, a, b),
             Op::Remainder { to, a, b } => self.arithmetic(Operator::Remainder, to, a, b),
             Op::Compare { op, when, a, b, label, .. } => {
+                // Fractions that are far apart cannot print alike.
+                if let Some((a, b)) =
+                    fractions(self.get(a), self.get(b)).filter(|(a, b)| (a - b).abs() > a.abs() * 1e-13)
+                {
+                    jump_if(ops::holds(op, a.total_cmp(&b)) == when, label);
+                    return Ok(());
+                }
                 budget.spend_on(self.get(a).size().min(self.get(b).size()));
                 let holds = ops::compare(op, self.get(a), self.get(b));
                 self.release(a);
@@ -221,14 +259,14 @@ impl Registers<'_> {
             }
             Op::List { to, items } => {
                 let list = self.function.args(items).iter().map(|item| ops::settled(self.take(item.operand))).collect();
-                self.made(to, Value::List(list), budget)
+                self.gathered(to, Value::List(list), items.count as usize, budget)
             }
             Op::Object { to, entries } => {
                 let entries = self.function.args(entries);
                 let entry =
                     |pair: &[Arg]| (self.get(pair[0].operand).to_text(), ops::settled(self.take(pair[1].operand)));
                 let object: Object = entries.chunks(2).map(entry).collect();
-                self.made(to, object.into(), budget)
+                self.gathered(to, object.into(), entries.len(), budget)
             }
             Op::Update { change, path } => self.update(change, path, budget),
             Op::StartCount { state, repeats } => self.start_count(state, repeats),
@@ -236,24 +274,35 @@ impl Registers<'_> {
                 self.set(state, items);
                 self.set(state + 1, Value::Int(0));
             }),
-            Op::Jump(_) | Op::Tick | Op::Count { .. } | Op::Control(_) => Ok(()),
+            // The rest never leave the inner loop.
+            _ => Ok(()),
         };
         done.map_err(|fault| self.locate(fault, self.function.spans[at]))
     }
 
-    /// Stores a value that was just made, if it is within the limits.
-    pub fn made(&mut self, to: Reg, value: Value, budget: &mut Budget) -> Result<(), Fault> {
+    /// Stores a new list or object, if it is within the limits. Its parts were counted when they were made.
+    pub fn gathered(&mut self, to: Reg, value: Value, parts: usize, budget: &mut Budget) -> Result<(), Fault> {
         budget.check(&value)?;
-        budget.allocated(value.size());
+        budget.allocated((parts + 2) * size_of::<Value>());
         self.set(to, value);
         Ok(())
     }
 
+    #[inline]
     fn arithmetic(&mut self, op: Operator, to: Reg, a: Operand, b: Operand) -> Result<(), Fault> {
+        if let Some((a, b)) = fractions(self.get(a), self.get(b))
+            && let Some(result) = ops::inexact(op, a, b)
+        {
+            self.set(to, Value::Float(result));
+            return Ok(());
+        }
         ops::arithmetic(op, self.get(a), self.get(b)).map(|value| self.set(to, value))
     }
 
     fn add(&mut self, to: Reg, a: Operand, b: Operand, budget: &mut Budget) -> Result<(), Fault> {
+        if self.get(a).as_f64().is_some() && self.get(b).as_f64().is_some() {
+            return self.arithmetic(Operator::Add, to, a, b);
+        }
         let more = self.take(b);
         if a == to {
             return access::add(&mut self.values[to as usize], &more, budget);
@@ -319,9 +368,8 @@ impl Registers<'_> {
             _ => &keys.iter().map(|key| self.take(key.operand)).collect::<Vec<_>>(),
         };
         let target = &mut self.values[variable.operand as usize];
-        let before = target.size();
         access::update(target, keys, change, value, budget)?;
-        budget.allocated(target.size().saturating_sub(before));
+        budget.allocated(2 * size_of::<Value>());
         budget.check(target)
     }
 
@@ -342,6 +390,12 @@ impl Registers<'_> {
         self.set(item, value);
         true
     }
+}
+
+/// Two numbers, at least one of which is not held as a whole one.
+#[inline]
+fn fractions(a: &Value, b: &Value) -> Option<(f64, f64)> {
+    a.as_f64().zip(b.as_f64()).filter(|_| matches!((a, b), (Value::Float(_), _) | (_, Value::Float(_))))
 }
 
 /// What a loop can go over.

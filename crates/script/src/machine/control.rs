@@ -19,7 +19,6 @@ impl Run {
     pub(super) fn execute(&mut self, code: &Code, branch: &mut Branch) -> Result<Next, Signal> {
         loop {
             if self.budget.iterations < 0 {
-                // A counting loop has already jumped, so the instruction to blame is found by where it leads.
                 let (pc, function) = (branch.frame().pc, branch.registers(code).function);
                 let fault = self.budget.too_many_iterations();
                 return Err(Box::new(fault.at(function.loop_at(pc).place(&function.source))).into());
@@ -133,7 +132,7 @@ impl Run {
         args: Args,
     ) -> Located<()> {
         let library::Run::Directly(run) = builtin.run else { return Ok(()) };
-        let (pc, mut registers) = (branch.frame().pc as usize, branch.registers(code));
+        let (pc, mut registers) = (branch.frame().pc, branch.registers(code));
         let args = registers.function.args(args);
         let mut values = [&Value::Null; 3];
         for ((value, arg), (_, want)) in values.iter_mut().zip(args).zip(builtin.params) {
@@ -151,13 +150,14 @@ impl Run {
         let stored = given.and_then(|value| {
             // The run's input is there already, and was let in by whoever read it.
             let is_input = args.is_empty() && builtin.gives != Gives::Nothing;
-            if is_input {
-                registers.set(to, value);
-                return Ok(());
+            if !is_input {
+                self.budget.check(&value)?;
+                self.budget.allocated(value.size());
             }
-            registers.made(to, value, &mut self.budget)
+            registers.set(to, value);
+            Ok(())
         });
-        stored.map_err(|fault| registers.locate(fault, registers.function.spans[pc - 1]))
+        stored.map_err(|fault| registers.locate(fault, registers.function.before(pc)))
     }
 
     fn call(&mut self, code: &Code, branch: &mut Branch, function: u32, to: Reg, args: Args) -> Result<(), Signal> {
@@ -203,8 +203,8 @@ fn judged(value: &Value) -> Result<ecow::EcoString, Fault> {
 }
 
 fn report(code: &Code, branch: &mut Branch, message: Operand) -> Signal {
-    let (pc, mut registers) = (branch.frame().pc as usize, branch.registers(code));
-    let place = registers.function.spans[pc - 1].place(&registers.function.source);
+    let (pc, mut registers) = (branch.frame().pc, branch.registers(code));
+    let place = registers.function.before(pc).place(&registers.function.source);
     let value = registers.take(message);
     let text = match &value {
         Value::Result(result) => ops::failure(&value).unwrap_or(result).error.to_string(),

@@ -123,8 +123,9 @@ impl Machine for ScriptMachine {
         {
             let at_work = run.branches.iter_mut().flatten().find(|branch| !matches!(branch.state, State::Forked(_)));
             error.place = at_work.map(|branch| {
-                let (pc, function) = (branch.frame().pc, branch.registers(&self.code).function);
-                function.loop_at(pc).place(&function.source)
+                let (pc, waits) = (branch.frame().pc, matches!(branch.state, State::Waiting(..)));
+                let function = branch.registers(&self.code).function;
+                if waits { function.before(pc) } else { function.loop_at(pc) }.place(&function.source)
             });
         }
         if let Some(root) = &mut run.branches[ROOT] {
@@ -161,7 +162,7 @@ impl Run {
     fn advance(&mut self, code: &Code, branch: &mut Branch) -> Result<Next, Signal> {
         if self.budget.should_measure() {
             let others = self.branches.iter().flatten().flat_map(|other| other.values());
-            let measured = self.budget.measure(others.chain(branch.values()));
+            let measured = self.budget.measure(self.branches.len() - self.vacant.len(), others.chain(branch.values()));
             // An `undo` has to run even though the memory that ended the run is still held.
             measured.or_else(|fault| if branch.is_undoing() { Ok(()) } else { Err(branch.raise(code, fault)) })?;
         }
@@ -191,8 +192,7 @@ impl Run {
 impl Branch {
     /// A fault as a signal, placed at the instruction that ran last.
     fn raise(&mut self, code: &Code, fault: Fault) -> Signal {
-        let pc = self.frame().pc.saturating_sub(1) as usize;
-        let registers = self.registers(code);
-        registers.locate(fault, registers.function.spans[pc]).into()
+        let (pc, registers) = (self.frame().pc, self.registers(code));
+        registers.locate(fault, registers.function.before(pc)).into()
     }
 }

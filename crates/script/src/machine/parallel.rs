@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use promptscript_core::{Action, EffectId, Event, Namer, Value};
 
 use super::branch::{Branch, BranchId, Inherited, Signal, State};
+use super::budget::BRANCH;
 use super::compute::{collection, item_at, key_at};
 use super::control::check_depth;
 use super::{Next, Run};
@@ -119,7 +120,7 @@ impl Run {
             self.announce(Event::EndProgress(branch.signal.is_none()));
         }
         if let (Work::Each { to: Some(to), results, .. }, None) = (fork.work, &branch.signal) {
-            let stored = branch.registers(code).made(to, results.into(), &mut self.budget);
+            let stored = branch.registers(code).gathered(to, results.into(), fork.started, &mut self.budget);
             stored.map_err(|fault| branch.raise(code, fault))?;
         }
         Ok(Next::Continue)
@@ -172,7 +173,7 @@ impl Run {
         child.enter(code, closure.function, 0, 0);
         fork.started += 1;
         fork.live.insert(index, id);
-        self.budget.allocated(size_of::<Branch>() + size_of_val(&child.stack[..]));
+        self.budget.allocated(BRANCH + size_of_val(&child.stack[..]));
         self.put_back(child);
         self.ready.extend([parent.id, id]);
         Ok(Next::Pause)

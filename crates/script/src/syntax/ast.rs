@@ -26,7 +26,7 @@ pub struct Script {
     pub functions: Vec<Function>,
     pub handlers: Vec<Handler>,
     /// The names of declarations that could not be read, so that their uses are not errors too.
-    pub unreadable: Vec<EcoString>,
+    pub unreadable: foldhash::HashSet<EcoString>,
     /// Whether anything in it mentions the run's input.
     pub reads_input: bool,
 }

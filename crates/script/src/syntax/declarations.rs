@@ -82,15 +82,22 @@ impl Parser<'_> {
         self.end_statement()
     }
 
+    /// The runtime's own event that comes next, such as `Run.Failed`.
+    fn run_event(&self) -> Option<&'static str> {
+        let written = format!("{}.{}", self.word(0), self.word(2));
+        let known = ["run.failed", "run.waiting"].into_iter().find(|event| event.eq_ignore_ascii_case(&written));
+        known.filter(|_| self.ahead(1).kind == Kind::Dot)
+    }
+
     fn handler(&mut self, timed: bool) -> Parse<()> {
         let start = self.peek().span;
         let cause = if timed {
             Cause::Schedule(self.quoted("when to run", "write `schedule \"weekdays 9am\" { … }`")?)
         } else if self.at_text() {
             Cause::Named(self.quoted("an event", ON)?)
-        } else if self.ahead(1).kind == Kind::Dot && self.word(2) != "mod" {
-            let (first, _, second) = (self.name("an event", ON)?, self.bump(), self.name("an event", ON)?);
-            Cause::Named(Name { text: ecow::eco_format!("{}.{}", first.text, second.text), span: self.since(start) })
+        } else if let Some(event) = self.run_event() {
+            (0..3).for_each(|_| _ = self.bump());
+            Cause::Named(Name { text: event.into(), span: self.since(start) })
         } else {
             Cause::Module(self.target()?)
         };

@@ -327,17 +327,22 @@ impl<'a> Parser<'a> {
     fn skip_statement(&mut self, first: usize) -> StmtKind {
         let stuck = std::mem::replace(&mut self.at, first);
         let declares = matches!(self.word(0), "function" | "type" | "import" | "def" | "fn" | "func");
+        // The head of a C-style loop holds semicolons that end nothing.
+        let counts = self.word(0) == "for";
         let (mut vars, mut braces) = (Vec::new(), 0u32);
         loop {
             let token = self.peek();
             let past = self.at >= stuck && self.at > first && braces == 0;
             match token.kind {
                 Kind::End => break,
-                Kind::CloseBrace | Kind::Semicolon if past => break,
+                Kind::CloseBrace if past => break,
+                Kind::Semicolon if past && !counts => break,
                 _ if past && token.first_on_line && self.at_statement() => break,
                 Kind::OpenBrace => braces += 1,
                 Kind::CloseBrace => braces = braces.saturating_sub(1),
-                Kind::Word if declares && braces == 0 => self.script.unreadable.push(self.text(token.span).into()),
+                Kind::Word if declares && braces == 0 => {
+                    _ = self.script.unreadable.insert(self.text(token.span).into())
+                }
                 _ => {}
             }
             if token.kind == Kind::Variable {

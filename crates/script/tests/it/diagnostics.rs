@@ -86,6 +86,7 @@ fn variables_and_control() {
         "if ($prompt ~= \"refund\") { give 1 to send.mod; } if ($prompt ~= \"a\" && $file) { }",
         "$l = []; append($l, 1); sleep(500); $t = \"\\frac \\theta\"; $u = \"a\" + $t ?? 1; $v = $t == 1;",
         "try { give 1 to send.mod; } catch { report $error; }",
+        "if ($prompt !~= \"allowed\") { complete; } give 1 to send.mod;",
     ]));
 }
 
@@ -102,6 +103,7 @@ fn reasonable_scripts_raise_nothing() {
         "$r = null; try { give 1 to echo.mod as $r; $n = $r + 1; } catch { $n = 0; } outputJson([$n, $r.output]);",
         "$d = takeInJson(); give $d.text to translate.mod as $t with language=$d.to; give $d to ocr.mod; return $t;",
         "feedback(\"Done.\\nnext\\tthen https://example.org\"); busythrobber(on); updateProgress(5); opentaskmanager;",
+        "$suffix = null; $name = \"a\"; if ($suffix != null) { $name += $suffix; }",
         "if ($prompt ~= \"x\") { if ($files.length == 1) { give 1 to send.mod; } }",
     ] {
         assert_eq!(told(&[script]).trim_end(), script);

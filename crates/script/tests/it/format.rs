@@ -43,6 +43,12 @@ parallel{ {give 1 to echo.mod
 }
 
 #[test]
+fn an_empty_statement_goes_and_its_comments_stay() {
+    let tidy = format(&Source::new("a", "repeat 1 { // One.\n; // Two.\n;}")).unwrap();
+    assert_eq!(tidy, "repeat 1 { // One.\n    // Two.\n}\n");
+}
+
+#[test]
 fn refuses_what_it_cannot_read() {
     assert_eq!(format(&Source::new("a", "$a = (1")).unwrap_err()[0].code, "syntax");
 }

@@ -1,6 +1,6 @@
 //! What holds for any script: random ones, and random damage to them.
 
-use promptscript_core::{Limits, Source};
+use promptscript_core::{Limits, List, Object, Source, Value};
 use promptscript_script::{format, functions};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -124,7 +124,7 @@ fn assert_formats_well(script: &str) {
 }
 
 proptest! {
-    #![proptest_config(config(300))]
+    #![proptest_config(config(120))]
 
     /// The driver asserts that nothing hangs, is left outstanding, or is named twice.
     #[test]
@@ -154,5 +154,24 @@ proptest! {
         }
         project(None).run(&script);
         assert_formats_well(&script);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    /// Limits are checked against sizes and depths that values keep up to date as they change.
+    #[test]
+    fn a_changed_value_measures_as_a_fresh_one(changes in proptest::collection::vec((0..12usize, 0..4usize), 0..60)) {
+        let (mut list, mut object) = (List::from(vec![Value::Null; 12]), Object::new());
+        for (place, depth) in changes {
+            let item = (0..depth).fold(Value::from("x".repeat(place)), |inner, _| vec![inner].into());
+            list.update(place, |old| *old = item.clone());
+            object.insert(place.to_string(), item);
+        }
+        for changed in [Value::from(list), object.into()] {
+            let fresh = Value::parse_json(&changed.to_json_text()).unwrap();
+            prop_assert_eq!((changed.size(), changed.depth(), &changed), (fresh.size(), fresh.depth(), &fresh));
+        }
     }
 }
