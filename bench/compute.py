@@ -3,15 +3,15 @@
     python bench/compute.py [--binary PATH]
 
 Each side is timed doing the work once and doing it several times over, and the difference gives the
-time of one round. That leaves out starting the process and reading the input, on both sides.
+processor time of one round. That leaves out starting the process and reading the input, on both sides.
 """
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,13 +72,19 @@ WORK = {
 }
 
 
+def processor_time() -> float:
+    """The seconds of processor time that finished children have used."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def fastest(command: list[str], folder: Path) -> tuple[float, str]:
-    """The least time that a command takes, in seconds, and what it prints."""
+    """The least processor time that a command takes, in seconds, and what it prints."""
     timings = []
     for _ in range(TRIES):
-        start = time.perf_counter()
+        start = processor_time()
         printed = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-        timings.append((time.perf_counter() - start, printed.strip()))
+        timings.append((processor_time() - start, printed.strip()))
     return min(timings)
 
 
