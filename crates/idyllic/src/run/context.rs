@@ -241,7 +241,7 @@ impl Turn<'_, '_> {
             }
             parts.push(shown.tagged(share));
         }
-        parts.push(eco_format!("It is {} ({}).", now(self.run, "%A %-d %B %Y, %H:%M"), self.run.setup.timezone));
+        parts.push(eco_format!("<now>{} ({})</now>", now(self.run, "%A %-d %B %Y, %H:%M"), self.run.setup.timezone));
         (parts, is_cut)
     }
 
