@@ -29,7 +29,9 @@ use crate::stronger_model;
 use crate::worker::Worker;
 
 /// The generator that is used when none is named.
-pub const DEFAULT_GENERATOR: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+pub const DEFAULT_GENERATOR: &str = "HuggingFaceTB/SmolLM3-3B@fcdab600285a1a9288ed2b08a38e2499bb9cca79";
+/// What its card lists, so that another language is refused before 6 GB are downloaded.
+const DEFAULT_LANGUAGES: [&str; 8] = ["en", "fr", "es", "it", "pt", "zh", "ar", "ru"];
 
 /// The window unless one is set. A processor takes minutes to read more.
 const DEFAULT_WINDOW: usize = 8192;
@@ -163,7 +165,10 @@ impl Model for Generator {
     }
 
     fn languages(&self) -> Option<Vec<EcoString>> {
-        self.card().map(|card| card.languages.clone()).filter(|languages| !languages.is_empty())
+        match self.settings.model {
+            None => Some(DEFAULT_LANGUAGES.map(EcoString::from).into()),
+            Some(_) => self.card().map(|card| card.languages.clone()).filter(|languages| !languages.is_empty()),
+        }
     }
 
     fn prepare<'a>(&'a self, session: &'a dyn Session) -> BoxFuture<'a, Result<(), Fault>> {

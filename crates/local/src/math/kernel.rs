@@ -1,6 +1,11 @@
 //! The inner loop of a product, in the best instructions that the processor turns out to have.
-#![cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "calls code that needs a detected CPU feature"))]
+#![cfg_attr(
+    any(target_arch = "x86_64", target_arch = "aarch64"),
+    expect(unsafe_code, reason = "calls code that needs a detected CPU feature")
+)]
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -24,6 +29,8 @@ enum Instructions {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// The weights of 32 outputs.
@@ -59,6 +66,8 @@ impl Kernel {
             (Instructions::Avx2, x86::has_avx2()),
             #[cfg(target_arch = "x86_64")]
             (Instructions::Avx512, x86::has_avx512()),
+            #[cfg(target_arch = "aarch64")]
+            (Instructions::Neon, arm::has_dot_product()),
         ];
         all.into_iter().filter_map(|(instructions, here)| here.then_some(Self(instructions))).collect()
     }
@@ -100,6 +109,8 @@ impl Kernel {
             Instructions::Avx2 => unsafe { x86::avx2::<N, WIDE>(strip, rows) },
             #[cfg(target_arch = "x86_64")]
             Instructions::Avx512 => unsafe { x86::avx512::<N, WIDE>(strip, rows) },
+            #[cfg(target_arch = "aarch64")]
+            Instructions::Neon => unsafe { arm::neon::<N, WIDE>(strip, rows) },
         }
     }
 }
@@ -138,12 +149,12 @@ pub(crate) use vectorised;
 #[inline(always)]
 pub(crate) fn dispatch<T>(work: impl FnOnce() -> T) -> T {
     match Kernel::best().0 {
-        Instructions::Portable => work(),
         // SAFETY: `available` found the features that each of these is compiled for.
         #[cfg(target_arch = "x86_64")]
         Instructions::Avx2 => unsafe { x86::with_avx2(work) },
         #[cfg(target_arch = "x86_64")]
         Instructions::Avx512 => unsafe { x86::with_avx512(work) },
+        _ => work(),
     }
 }
 
