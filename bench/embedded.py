@@ -9,19 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
+from common import build
+
 SCRATCH = Path(tempfile.gettempdir()) / "promptscript-bench"
 
 
-def build() -> tuple[Path, Path]:
-    """Our measuring program and the one for stock candle, built with no CPU flag."""
-    command = ["cargo", "build", "--release", "-p", "promptscript-local", "--example", "measure", "--example", "stock"]
-    subprocess.run(command, cwd=ROOT, check=True)
-    return programs(Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "release/examples")
-
-
-def programs(folder: Path) -> tuple[Path, Path]:
-    return folder / "measure", folder / "stock"
+def programs(built: Path | None) -> tuple[Path, Path]:
+    """Our measuring program and the one for stock candle, built with no CPU flag unless they are given."""
+    measure, stock = (
+        built / name if built else build("-p", "promptscript-local", "--example", name) for name in ("measure", "stock")
+    )
+    return measure, stock
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,3 @@ def run(*command: object, env: dict[str, str] | None = None) -> Ran:
     if done.returncode:
         raise SystemExit(f"{command[0]} failed:\n{done.stderr}")
     return Ran([json.loads(line) for line in done.stdout.splitlines()], seconds, int(done.stderr.split()[-1]) // 1024)
-
-
-def report(figure: str, **values: object) -> None:
-    rounded = {name: round(value, 3) if isinstance(value, float) else value for name, value in values.items()}
-    print(json.dumps({"figure": figure, **rounded, "load": round(os.getloadavg()[0], 1)}), flush=True)

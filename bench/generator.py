@@ -13,7 +13,8 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from embedded import SCRATCH, build, programs, report, run
+from common import report
+from embedded import SCRATCH, programs, run
 from huggingface_hub import snapshot_download
 
 COMPARED = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -41,7 +42,7 @@ def main() -> None:
     parser.add_argument("--model", default=COMPARED)
     parser.add_argument("--built", type=Path, help="a folder that already holds the two example programs")
     args = parser.parse_args()
-    measure, stock = programs(args.built) if args.built else build()
+    measure, stock = programs(args.built)
 
     ours, candle = [], []
     for _ in range(TURNS):

@@ -16,17 +16,19 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import onnxruntime
-from embedded import ROOT, SCRATCH, build, programs, report, run
+from common import REPOSITORY, report
+from embedded import SCRATCH, programs, run
 from huggingface_hub import constants, snapshot_download
 from tokenizers import Tokenizer
 
 MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 REVISION = "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8"
-HYPOTHESIS = (ROOT / "crates/local/src/judge/hypothesis.txt").read_text().strip()
+HYPOTHESIS = (REPOSITORY / "crates/local/src/judge/hypothesis.txt").read_text().strip()
 # 24 tokens, with the hypothesis.
 TEXT, DESCRIPTION = "Draw a cat sitting on a wall.", "create a picture of something"
 ROUNDS, WARM_UP, TURNS, TOGETHER = 20, 3, 5, 32
@@ -89,7 +91,7 @@ class Onnx:
             marks.append(time.perf_counter())
         # Its threads spin for a moment after a call, which would slow whatever is timed next.
         time.sleep(0.5)
-        return [end - start for start, end in zip(marks, marks[1:], strict=False)]
+        return [end - start for start, end in pairwise(marks)]
 
 
 def speed(measure: Path, stock: Path, folder: Path) -> None:
@@ -105,7 +107,7 @@ def speed(measure: Path, stock: Path, folder: Path) -> None:
         "candle": partial(times, *candle, WARM_UP + 2),
     }
     # They take turns, so that a change in the machine's load falls on all alike.
-    samples = defaultdict(list)
+    samples: dict[str, list[float]] = defaultdict(list)
     for _ in range(TURNS):
         for name, timer in timers.items():
             samples[name] += timer()[WARM_UP:]
@@ -155,10 +157,10 @@ def accuracy(measure: Path, folder: Path, pairs: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", choices=["speed", "accuracy"])
-    parser.add_argument("--pairs", type=Path, default=ROOT / "bench/data/like-blind.jsonl")
+    parser.add_argument("--pairs", type=Path, default=REPOSITORY / "bench/data/like-blind.jsonl")
     parser.add_argument("--built", type=Path, help="a folder that already holds the two example programs")
     args = parser.parse_args()
-    measure, stock = programs(args.built) if args.built else build()
+    measure, stock = programs(args.built)
     files = ["config.json", "tokenizer.json", "model.safetensors"]
     folder = Path(snapshot_download(MODEL, revision=REVISION, allow_patterns=files))
     if args.only != "accuracy":

@@ -38,6 +38,8 @@ BATCH = 24
 LEARNING_RATE = 1e-3
 # The labels are a model's, so none is taught as certain.
 SMOOTHING = 0.01
+# The share of what was learnt that is kept. All of it would cost some of what the model knew before.
+STRENGTH = 0.7
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def examples(intents: list[Group], properties: list[Group], rng: random.Random) 
 def adapt(model: Any) -> dict[str, Any]:
     """Freezes the model, and gives each of its layers' matrices a low-rank term to learn."""
     model.requires_grad_(False)
-    factors = {}
+    factors: dict[str, Any] = {}
     for name, module in model.named_modules():
         if isinstance(module, torch.nn.Linear) and ".layer." in name:
             down = (torch.randn(RANK, module.in_features) / module.in_features**0.5).requires_grad_()
@@ -202,7 +204,10 @@ def main() -> None:
             schedule.step()
             losses.append(loss.item())
         print(json.dumps({"loss": round(statistics.fmean(losses), 3), "held_out": judge.accuracy(tested)}))
-    save_file({name: factor.detach().half() for name, factor in judge.factors.items()}, args.output)
+    for name, factor in judge.factors.items():
+        factor.requires_grad_(False).mul_(STRENGTH if name.endswith(".up") else 1)
+    print(json.dumps({"strength": STRENGTH, "held_out": judge.accuracy(tested)}))
+    save_file({name: factor.half() for name, factor in judge.factors.items()}, args.output)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ use tokenizers::Tokenizer;
 
 use super::turns::{Role, Turn};
 use crate::error::{Error, Result};
+use crate::math::on_all_cores;
 use crate::store::{Pack, PackWriter};
 
 /// How a model marks the turns of a conversation.
@@ -135,7 +136,7 @@ impl Chat {
             let info = TokRxInfo::new(spellings.len() as u32, template.ends[0]);
             TokTrie::from(&info, &spellings).with_eos_tokens(&template.ends)
         };
-        let (tokenizer, trie) = rayon::join(|| Tokenizer::from_bytes(&*json), trie);
+        let (tokenizer, trie) = on_all_cores(|| rayon::join(|| Tokenizer::from_bytes(&*json), trie));
         let mut tokenizer = tokenizer.map_err(|error| pack.damaged(error))?;
         tokenizer.set_encode_special_tokens(true);
         let added = tokenizer.get_added_tokens_decoder().into_iter();

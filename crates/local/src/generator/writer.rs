@@ -58,19 +58,20 @@ pub enum Refusal {
 pub fn serve(model: &Loaded, jobs: &Receiver<Job>) {
     let mut memory = Memory::default();
     for job in jobs.iter().filter(|job| !job.news.is_closed()) {
-        let outcome = on_all_cores(|| {
-            let prompt = model.chat.encode(&job.question.turns)?;
-            if prompt.is_empty() || prompt.len() + SHORTEST_REPLY > job.limits.window {
-                return Err(beyond_window(&format!("{} tokens", prompt.len()), job.limits.window).into());
-            }
-            // The last token is always read again, for what follows it.
-            let mut sequence = memory.recall(&prompt[..prompt.len() - 1]);
-            let outcome = write(model, &job, &prompt, &mut sequence);
-            memory.keep(sequence, job.limits.window);
-            outcome
-        });
-        let _ = job.news.send(News::Done(outcome));
+        let _ = job.news.send(News::Done(answer(model, &job, &mut memory)));
     }
+}
+
+fn answer(model: &Loaded, job: &Job, memory: &mut Memory) -> Result<Usage, Refusal> {
+    let (prompt, window) = (model.chat.encode(&job.question.turns)?, job.limits.window);
+    if prompt.is_empty() || prompt.len() + SHORTEST_REPLY > window {
+        return Err(beyond_window(&format!("{} tokens", prompt.len()), window).into());
+    }
+    // The last token is always read again, for what follows it.
+    let mut sequence = memory.recall(&prompt[..prompt.len() - 1]);
+    let outcome = write(model, job, &prompt, &mut sequence);
+    memory.keep(sequence, window);
+    outcome
 }
 
 fn write(model: &Loaded, job: &Job, prompt: &[u32], sequence: &mut Sequence) -> Result<Usage, Refusal> {
@@ -99,9 +100,10 @@ fn write(model: &Loaded, job: &Job, prompt: &[u32], sequence: &mut Sequence) -> 
             if job.news.is_closed() {
                 return Err(Error::Stopped.into());
             }
-            state = Some(model.decoder.read(sequence, chunk));
+            state = Some(on_all_cores(|| model.decoder.read(sequence, chunk)));
         }
-        let logits = model.decoder.logits(state.ok_or(Error::Stopped)?);
+        let state = state.ok_or(Error::Stopped)?;
+        let logits = on_all_cores(|| model.decoder.logits(state));
         match choose(&logits, &constraint.allowed(&bytes)?, temperature) {
             Some(token) if !trie.eos_tokens().contains(&token) => {
                 constraint.accept(token)?;

@@ -11,7 +11,7 @@ use super::deberta::Shape;
 use super::tokenizer::Tokenizer;
 use crate::error::{Error, Result};
 use crate::math::attention::{self, Tile, paged, put_key};
-use crate::math::{Lane, Matrix, Norm, Precision, WIDTH};
+use crate::math::{Lane, Matrix, Norm, Precision, WIDTH, on_all_cores};
 use crate::store::{Checkpoint, PackWriter, read_json};
 
 /// The shape of the model in a folder, if it is one that can judge.
@@ -123,6 +123,6 @@ impl Converter<'_, '_> {
             projected.add_to_rows(bias.as_chunks().0);
             paged(&projected, put_key)
         });
-        self.pack.put(&format!("{name}.positions"), &heads.collect::<Vec<Vec<Tile>>>().concat())
+        self.pack.put(&format!("{name}.positions"), &on_all_cores(|| heads.collect::<Vec<Vec<Tile>>>()).concat())
     }
 }

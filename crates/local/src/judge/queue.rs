@@ -38,6 +38,9 @@ struct Reading {
 
 impl Reading {
     fn start(classifier: &Classifier, Question { text, description, answer }: Question) -> Option<Self> {
+        if answer.is_closed() {
+            return None;
+        }
         let description = description.trim().trim_end_matches('.');
         let hypothesis = classifier.tokenizer.encode(&HYPOTHESIS.trim_end().replace("{description}", description));
         if hypothesis.len() > LONGEST_HYPOTHESIS {

@@ -29,6 +29,7 @@ const MOST_THREADS: usize = 8;
 /// Runs `work` where its parallel loops can use the inference threads.
 ///
 /// They steal work and sleep when idle, so a busy machine slows them only by the share that it takes.
+/// Keep `work` short: a thread may take it up while waiting in the middle of another model's.
 pub fn on_all_cores<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
         let asked = std::env::var("PROMPTSCRIPT_THREADS").ok().and_then(|count| count.parse().ok());

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use super::{PackWriter, source};
 use crate::error::{Error, Result};
 use crate::math::attention::Stored;
-use crate::math::{Precision, WIDTH, quantise};
+use crate::math::{Precision, WIDTH, on_all_cores, quantise};
 
 /// The rows that are converted at once.
 const CHUNK_ROWS: usize = 16 * WIDTH;
@@ -127,7 +127,7 @@ impl Checkpoint {
         for first in (0..outputs).step_by(CHUNK_ROWS) {
             let mut values = tensor.read(first * inputs..outputs.min(first + CHUNK_ROWS) * inputs)?;
             change(first, &mut values);
-            pack.put(name, &quantise(&values, inputs, precision))?;
+            pack.put(name, &on_all_cores(|| quantise(&values, inputs, precision)))?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use hf_hub::repository::RepoTreeEntry;
 use hf_hub::{HFClient, HFError, HFRepository, RepoTypeModel};
 use promptscript_core::Session;
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use super::Store;
 use super::source::{self, Repository};
@@ -54,7 +55,7 @@ impl Store {
             None if !has(source::is_weights) => return Err(Error::Lacks("weights in the safetensors format".into())),
             None if !has(|name| name == "config.json") => return Err(Error::Lacks("config.json".into())),
             None => {
-                fetch("config.json").send().await.map_err(failed)?;
+                timeout(PATIENCE, fetch("config.json").send()).await.map_err(|_| stalled())?.map_err(failed)?;
                 let snapshot = self.snapshot(repository);
                 check(&snapshot)?;
                 files.retain(|(name, _)| !snapshot.join(name).exists());
@@ -70,6 +71,7 @@ impl Store {
             loop {
                 tokio::select! {
                     result = &mut download => break result.map(drop).map_err(failed)?,
+                    () = sleep(5 * PATIENCE) => return Err(stalled()),
                     Ok(()) = received.changed() => {
                         let bytes = *received.borrow_and_update();
                         if 0 < bytes && bytes < size {
@@ -108,6 +110,10 @@ impl Store {
             }
         }
     }
+}
+
+fn stalled() -> Error {
+    Error::Download("the hub stopped answering".into())
 }
 
 /// The names and sizes of the files to fetch. The largest come last, so they vouch for the rest.

@@ -18,7 +18,6 @@ pub use source::{is_gguf, read_json};
 use tokio::sync::{OnceCell, oneshot};
 
 use crate::error::{Error, Kind, Result};
-use crate::math::on_all_cores;
 
 /// How often a process looks whether another has finished preparing the same model.
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -180,7 +179,7 @@ async fn aside<T: Send + 'static>(
 ) -> Result<T> {
     let (sender, receiver) = oneshot::channel();
     let thread = std::thread::Builder::new().spawn(move || {
-        let outcome = on_all_cores(|| work(&|| sender.is_closed()));
+        let outcome = work(&|| sender.is_closed());
         let _ = sender.send(outcome);
     });
     thread.map_err(|_| Error::Stopped)?;

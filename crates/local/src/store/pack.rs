@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::math::{Linear, Norm, vectorised};
+use crate::math::{Linear, Norm, on_all_cores, vectorised};
 
 /// Entries start on a cache line.
 const ALIGNMENT: usize = 64;
@@ -53,7 +53,8 @@ impl Pack {
 
     /// Whether every byte is as it was written.
     pub fn is_intact(&self) -> bool {
-        self.index.checksums.par_iter().all(|(range, sum)| self.map.get(range.clone()).map(checksum) == Some(*sum))
+        let holds = |(range, sum): &(Range<usize>, u64)| self.map.get(range.clone()).map(checksum) == Some(*sum);
+        on_all_cores(|| self.index.checksums.par_iter().all(holds))
     }
 
     pub fn find<T: Pod>(&self, name: &str) -> Option<Mapped<T>> {
