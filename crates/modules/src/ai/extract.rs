@@ -1,16 +1,18 @@
 //! `extract`: a value of a declared type, taken from text, a document or an image.
 //!
 //! A model that must fill a field will invent a value. So the schema that it gets lets it answer
-//! null anywhere, and a null where the declared type allows none fails the call.
+//! null anywhere, and a null where the declared type allows none fails the call. Models invent
+//! values even so, which is why each one is also looked up in the text.
 
-use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Offer, Type, Value};
+use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Offer, Param, Type, Value};
 use promptscript_documents::Decoder;
 use serde_json::json;
 
+use super::evidence::Evidence;
 use super::material::Material;
 use super::{Role, instructed};
-use crate::Service;
 use crate::settings::Table;
+use crate::{Arguments, Service};
 
 /// The field that holds an answer that is not an object, as a model's answer must be one.
 const WRAPPER: &str = "value";
@@ -36,7 +38,11 @@ impl Service for Extract {
                 "Pull the names and phone numbers out of this email",
                 "Classify the ticket as billing, bug or other",
                 "Turn this receipt into JSON",
-            ]);
+            ])
+            .param(
+                Param::new("strict", Type::Boolean, "Treat a value that the text does not spell out as absent")
+                    .or(false),
+            );
         self.role.offer(Offer { needs_type: true, ..offer }, "What the fields mean, or which part of the input to use")
     }
 
@@ -44,7 +50,10 @@ impl Service for Extract {
         let declared = call.schema.ok_or("extract.mod needs a type to fill, as in `as $bill: Invoice`")?;
         let validator =
             jsonschema::validator_for(declared).map_err(|error| format!("the type is not usable: {error}"))?;
-        let material = Material::of(&call, &self.decoder, "extract from").await?;
+        let mut material = Material::of(&call, &self.decoder, "extract from").await?;
+        if call.flag("strict") && !material.images.is_empty() {
+            return Err("`strict` looks each value up in the text, so it cannot be used on an image".into());
+        }
 
         let wrapped = declared["type"] != "object";
         let mut asked = if wrapped { wrap((**declared).clone()) } else { (**declared).clone() };
@@ -54,6 +63,24 @@ impl Service for Extract {
         let mut answer = reply.json.unwrap_or_default();
         if wrapped {
             answer = answer.get_mut(WRAPPER).map(Json::take).unwrap_or_default();
+        }
+
+        let mut unverified = Vec::new();
+        if material.images.is_empty() {
+            unverified = Evidence::new(&material.text).lacks(&answer, declared, "");
+        }
+        for pointer in &unverified {
+            match answer.pointer_mut(pointer) {
+                Some(value) if call.flag("strict") => *value = Json::Null,
+                // Text is often meant to be put in other words. A figure or a date seldom is.
+                Some(value) if !value.to_string().contains(char::is_alphabetic) => {
+                    material.warnings.push(
+                        format!("the input does not state {value}, which the model gave for `{}`", field(pointer))
+                            .into(),
+                    );
+                }
+                _ => {}
+            }
         }
 
         // An optional record that the model left blank is one that is absent.
@@ -69,6 +96,7 @@ impl Service for Extract {
         if missing.is_empty() {
             return Ok(CallResult::new(Type::Json, answer)
                 .with("model", reply.model)
+                .with("unverified", unverified.iter().map(|pointer| Value::from(field(pointer))).collect::<Vec<_>>())
                 .with("warnings", material.warnings));
         }
         let message = match missing.as_slice() {

@@ -5,6 +5,7 @@
 
 mod analyze;
 mod coding;
+mod evidence;
 mod extract;
 mod language;
 mod llm;

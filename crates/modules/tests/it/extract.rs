@@ -42,6 +42,25 @@ async fn the_model_may_say_that_a_required_value_is_absent() {
 }
 
 #[tokio::test]
+async fn values_that_the_text_does_not_state_are_reported_or_dropped() {
+    let mut schema = invoice();
+    schema["properties"]["status"] = schema["$defs"]["Status"].clone();
+    let text = "ACME, Ltd. 1.234,50 and 2 000 less 7.5, on 3 March 2026";
+    let lines = [1234.5, 2000.0, -7.5].map(|price| json!({ "price": price }));
+    let answer = |note: &str| json!({ "vendor": "Acme Ltd", "status": "open", "note": note, "lines": lines });
+    let call = async |answer: &Json, strict: bool| {
+        bench(schema.clone(), answer).call("extract", text, json!({ "strict": strict })).await
+    };
+    assert_eq!(metadata(&call(&answer("2026-03-03"), false).await, "unverified"), json!([]));
+
+    let doubted = call(&answer("2022-01-01"), false).await;
+    assert_eq!(metadata(&doubted, "unverified"), json!(["note"]));
+    assert!(metadata(&doubted, "warnings")[0].as_str().unwrap().contains("2022-01-01"));
+    assert_eq!(output(&call(&answer("2022-01-01"), true).await)["note"], Json::Null);
+    fails(&call(&json!({ "vendor": "Globex", "status": "open", "lines": [] }), true).await, "does not give `vendor`");
+}
+
+#[tokio::test]
 async fn an_optional_record_left_blank_is_absent() {
     let optional = json!({ "anyOf": [invoice()["$defs"]["Line"], { "type": "null" }] });
     let schema = json!({ "type": "object", "properties": { "fee": optional } });

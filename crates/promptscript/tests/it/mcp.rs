@@ -5,6 +5,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use futures::executor::block_on;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::{Value as Json, json};
 use wiremock::matchers::{any, header, method};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate};
@@ -255,4 +257,26 @@ fn a_server_starts_only_when_it_is_named_and_says_why_it_cannot() {
     scratch.write("server.py", "import sys; sys.exit('no licence')");
     assert_eq!(scratch.run("outputText(\"hi\");", &[]).outputs(), json!(["hi"]));
     assert!(scratch.run("give null to odd.mod.mail;", &[]).error("invalid").contains("no licence"));
+}
+
+#[test]
+fn a_server_without_the_older_handshake_is_discovered() {
+    let scratch = unruly("");
+    scratch.write("promptscript.toml", "[modules.odd]\nmcp = [\"python3\", \"server.py\", \"--newest\"]");
+    assert_eq!(scratch.run("give null to odd.mod.mail as $r; outputText($r);", &[]).outputs(), json!(["{}"]));
+    assert_no_orphans(&scratch);
+}
+
+#[test]
+fn a_cancelled_run_takes_its_server_with_it() {
+    let scratch = unruly("");
+    scratch.write("main.pscript", "give null to odd.mod.hang as $r; outputText($r);");
+    let mut process = scratch.command(&["run", "main.pscript"]).spawn().unwrap();
+    while !scratch.read("messages.jsonl").contains("tools/call") {
+        assert!(process.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    kill(Pid::from_raw(process.id() as i32), Signal::SIGINT).unwrap();
+    assert_eq!(process.wait().unwrap().code(), Some(130));
+    assert_no_orphans(&scratch);
 }

@@ -11,7 +11,10 @@ from typing import Any
 
 TREE = {
     "type": "object",
-    "properties": {"root-node": {"$ref": "#/$defs/Node"}, "size": {"anyOf": [{"$ref": "#/$defs/Size"}, {"type": "null"}]}},
+    "properties": {
+        "root-node": {"$ref": "#/$defs/Node"},
+        "size": {"anyOf": [{"$ref": "#/$defs/Size"}, {"type": "null"}]},
+    },
     "required": ["root-node"],
     "$defs": {
         "Size": {"type": "string", "enum": ["small", "large"]},
@@ -40,6 +43,8 @@ TOOLS = [
 
 def answer(method: str, params: dict[str, Any]) -> dict[str, Any] | None:
     """The result of a request, or None to leave it unanswered."""
+    if method == "server/discover":
+        return {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, "ttlMs": 0, "cacheScope": "private"}
     if method == "initialize":
         about = {"name": "unruly", "version": "1"}
         return {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
@@ -61,8 +66,11 @@ def main() -> None:
         with open("messages.jsonl", "a") as log:
             log.write(line)
         message = json.loads(line)
-        if "id" in message and (result := answer(message["method"], message.get("params") or {})):
-            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+        reply = {"jsonrpc": "2.0", "id": message.get("id")}
+        if message["method"] == "initialize" and "--newest" in sys.argv:
+            print(json.dumps(reply | {"error": {"code": -32601, "message": "Method not found"}}), flush=True)
+        elif "id" in message and (result := answer(message["method"], message.get("params") or {})):
+            print(json.dumps(reply | {"result": result | {"resultType": "complete"}}), flush=True)
 
 
 if __name__ == "__main__":
