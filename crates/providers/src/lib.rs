@@ -69,6 +69,10 @@ impl Model for Remote {
         self.server.window
     }
 
+    fn output_limit(&self) -> Option<usize> {
+        self.server.max_tokens.map(|most| most as usize)
+    }
+
     fn prepare<'a>(&'a self, _: &'a dyn Session) -> BoxFuture<'a, Result<(), Fault>> {
         Box::pin(async { self.server.key().map(drop) })
     }

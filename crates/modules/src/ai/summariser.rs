@@ -54,7 +54,7 @@ impl Service for Summariser {
 
         let room = model.window().saturating_sub(estimate_tokens(&instructed(TASK, &call)) + RESERVE);
         let tokens = (room * 2 / 3).min(LARGEST_PART);
-        let note_words = (tokens / 8).clamp(10, 400);
+        let note_words = (tokens.min(model.output_limit().unwrap_or(usize::MAX)) / 8).clamp(10, 400);
         let part_task = include_str!("summariser_part.txt").replace("{words}", &note_words.to_string());
         let noting = instructed(&paragraphs([Some(TASK), Some(&part_task)]), &call);
         let (size, mut first_round) = (tokens * BYTES_A_TOKEN, None);

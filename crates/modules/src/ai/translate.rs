@@ -1,6 +1,8 @@
 //! `translate`: text of any length in another language.
 
-use promptscript_core::{CallResult, Failure, Fault, Invocation, Model, Offer, Param, Prompt, Type, estimate_tokens};
+use promptscript_core::{
+    CUT_OFF, CallResult, Failure, Fault, Invocation, Model, Offer, Param, Prompt, Type, estimate_tokens,
+};
 
 use super::language::Language;
 use super::parts::{self, BYTES_A_TOKEN, SMALLEST};
@@ -39,7 +41,7 @@ impl Translate {
                     translation.extend([&piece[..before], reply.text.trim(), &piece[after..]]);
                 }
                 // The server's limit is lower than we were told, or the language takes many tokens.
-                Err(fault) if fault.code == "reply-cut-off" && piece.len() > 2 * SMALLEST => {
+                Err(fault) if fault.code == CUT_OFF && piece.len() > 2 * SMALLEST => {
                     pending.extend(parts::split(piece, piece.len() / 2 + SMALLEST / 2).into_iter().rev());
                 }
                 Err(fault) => return Err(fault.into()),
@@ -98,6 +100,6 @@ impl Service for Translate {
 /// The most bytes whose translation fits both the window, beside its source, and one reply.
 fn part_size(model: &dyn Model, system: &str) -> Result<usize, Failure> {
     let room = model.window().saturating_sub(estimate_tokens(system)) / (1 + GROWTH);
-    let tokens = room.min(LARGEST_PART);
+    let tokens = room.min(model.output_limit().unwrap_or(usize::MAX) / GROWTH).min(LARGEST_PART);
     Some(tokens * BYTES_A_TOKEN).filter(|&size| size >= SMALLEST).ok_or_else(|| cramped(model.name()))
 }

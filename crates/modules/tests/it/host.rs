@@ -20,6 +20,7 @@ pub struct Bench {
 #[derive(Clone)]
 pub struct Abilities {
     pub window: usize,
+    pub output: Option<usize>,
     pub languages: Option<Vec<EcoString>>,
 }
 
@@ -28,7 +29,7 @@ impl Bench {
         Self {
             modules: promptscript_modules::standard(settings.as_object().unwrap(), &Decoder::default()).unwrap(),
             answerer: Box::new(|prompt| panic!("no model should be asked {prompt:?}")),
-            limits: Abilities { window: DEFAULT_WINDOW, languages: None },
+            limits: Abilities { window: DEFAULT_WINDOW, output: None, languages: None },
             schema: None,
             prompts: Mutex::default(),
             files: Mutex::default(),
@@ -99,6 +100,10 @@ impl Model for Abilities {
 
     fn window(&self) -> usize {
         self.window
+    }
+
+    fn output_limit(&self) -> Option<usize> {
+        self.output
     }
 
     fn languages(&self) -> Option<Vec<EcoString>> {

@@ -1,4 +1,4 @@
-use promptscript_core::{Fault, Host, estimate_tokens};
+use promptscript_core::{CUT_OFF, Fault, Host, estimate_tokens};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -44,10 +44,18 @@ async fn a_long_text_is_cut_between_paragraphs() {
 }
 
 #[tokio::test]
+async fn parts_leave_room_under_the_limit_on_a_reply() {
+    let mut bench = shouting();
+    bench.limits.output = Some(400);
+    output(&bench.call("translate", book(40), json!({})).await);
+    assert!(bench.prompts().iter().all(|prompt| estimate_tokens(said(prompt)) <= 200));
+}
+
+#[tokio::test]
 async fn a_part_whose_reply_is_cut_off_is_halved() {
     let limited = |text: &str| match text.len() {
         ..1000 => Ok(text.to_ascii_uppercase()),
-        _ => Err(Fault::new("reply-cut-off", "cut off")),
+        _ => Err(Fault::new(CUT_OFF, "cut off")),
     };
     let result = Bench::plain().answering(limited).call("translate", book(60), json!({})).await;
     assert_eq!(output(&result), book(60).to_ascii_uppercase());
