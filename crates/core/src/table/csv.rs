@@ -11,6 +11,8 @@ use crate::{Fault, Value};
 
 /// The separators that are recognised. Of two that fit equally well, the later one is taken.
 const SEPARATORS: [char; 4] = ['|', ',', ';', '\t'];
+/// How much of a text is looked at to find its separator.
+const SAMPLE_BYTES: usize = 256 << 10;
 
 /// Reads CSV as a list of objects whose cells are text. Without a separator, the file's own is found.
 pub fn parse_csv(text: &str, separator: Option<char>) -> Result<Value, Fault> {
@@ -82,6 +84,7 @@ fn unfenced(text: &str) -> &str {
 
 /// The separator that gives the most rows the same number of cells, and leaves the fewest quotes inside cells.
 fn find_separator(text: &str) -> char {
+    let text = &text[..text.floor_char_boundary(SAMPLE_BYTES)];
     let fit = |separator: char| {
         let mut splitter = Splitter::new(text, separator);
         let widths: Vec<usize> = splitter.by_ref().take(SAMPLE).map_while(|row| Some(row.ok()?.cells.len())).collect();
