@@ -65,12 +65,12 @@ enum Action {
 
 impl Doc {
     pub async fn execute(self, context: &Context) -> Exit {
-        let runtime = context.runtime()?;
         let (Action::Tree { file }
         | Action::Text { file }
         | Action::Import { file }
         | Action::Edit { file, .. }
         | Action::Harden { file, .. }) = &self.action;
+        let runtime = context.of_file(file).runtime()?;
         let outcome = async { Files::read(&runtime, file, context.json)?.act(&self.action).await };
         Ok(outcome.await.unwrap_or_else(|errors| {
             errors.iter().for_each(print::diagnostic);
