@@ -77,7 +77,9 @@ impl Runtime {
 
     /// Answers a question, once. Says whether a live process has its run, and so will carry it on;
     /// if not, [`Self::resume`] does.
-    pub fn answer(&self, question: &str, answer: Answer) -> Result<(Wait, bool), Fault> {
+    pub fn answer(&self, question: &str, mut answer: Answer) -> Result<(Wait, bool), Fault> {
+        answer.value.iter_mut().for_each(|value| self.secrets.value(value));
+        answer.reason = answer.reason.map(|reason| self.secrets.message(&reason));
         if !self.has_runs() {
             return Err(Wait::unknown(question));
         }

@@ -5,8 +5,22 @@ use promptscript_core::{CallResult, EcoString, Fault, Message, Object, Part, Pro
 const MARK: &str = "[redacted]";
 /// A shorter value would match ordinary text.
 const SHORTEST: usize = 6;
-/// Words in the name of a variable that mark its value as a secret.
-const TELLING: [&str; 9] = ["KEY", "TOKEN", "SECRET", "PASS", "PWD", "CREDENTIAL", "AUTH", "DSN", "WEBHOOK"];
+/// The endings of the words in a variable's name that mark its value as a secret.
+const TELLING: [&str; 13] = [
+    "KEY",
+    "KEYS",
+    "TOKEN",
+    "SECRET",
+    "PASS",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "PWD",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "DSN",
+];
 
 /// The values to hide, longest first.
 #[derive(Debug, Default)]
@@ -37,12 +51,13 @@ impl Secrets {
         let value = std::env::var(variable).unwrap_or_default();
         let name = variable.to_uppercase();
         let is_path = value.starts_with(['/', '.', '~']) && std::env::split_paths(&value).any(|path| path.exists());
-        let random = value.len() >= 16 && value.contains(|c: char| c.is_ascii_digit()) && !value.contains(' ');
-        let is_secret = match url::Url::parse(&value) {
-            Ok(url) if url.has_host() => url.password().is_some() || url.query().is_some() || url.path().len() > 16,
-            _ => random,
+        let is_random = |run: &str| {
+            run.len() >= 16 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(char::is_alphabetic)
         };
-        if !is_path && (is_secret || TELLING.iter().any(|word| name.contains(word))) {
+        let has_password = url::Url::parse(&value).is_ok_and(|url| url.password().is_some());
+        let is_secret = has_password || value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random);
+        if !is_path && (is_secret || name.split('_').any(|word| TELLING.iter().any(|telling| word.ends_with(telling))))
+        {
             self.add(variable);
         }
     }
@@ -87,7 +102,7 @@ impl Secrets {
         value
     }
 
-    fn object(&self, object: &Object) -> Object {
+    pub fn object(&self, object: &Object) -> Object {
         let entry = |(key, item): (&EcoString, &Value)| {
             let mut key = key.clone();
             self.text(&mut key);

@@ -1,6 +1,6 @@
 //! What a run asks of a person, and what the person may answer.
 
-use promptscript_core::{EcoString, Fault, Value, is_default};
+use promptscript_core::{EcoString, Fault, Type, Value, convert, is_default};
 use serde::{Deserialize, Serialize};
 
 /// Why a run waits.
@@ -29,9 +29,15 @@ pub struct Wait {
     pub line: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Value>,
-    /// When it is denied for want of an answer.
+    /// When it stops taking an answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expires: Option<jiff::Timestamp>,
+    /// Whether that is its own timeout, which denies it, rather than the end of a block around it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) denies: bool,
+    /// The type of what an unknown write would have given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Type>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +114,11 @@ impl Wait {
         match (self.kind, answer.decision, &answer.value) {
             _ if answer.all && (self.kind, answer.decision) != (Destination, Approve) => {
                 return Err(refused(format!("{id} is not about a destination, so it cannot be approved for all")));
+            }
+            (Unknown, Done, Some(given)) if let Some(ty) = self.output.as_ref().filter(|ty| !ty.is_file()) => {
+                let misfit =
+                    || refused(format!("the write gives {}, but this output is {}", ty.described(), given.described()));
+                answer.value = Some(convert(given, ty).ok_or_else(misfit)?);
             }
             (Unknown, Done, _) | (_, Deny, _) | (Approval, Approve, _) => {}
             (_, Done | Expired, _) => return Err(refused(format!("{id} is not about a write that may have happened"))),

@@ -341,3 +341,92 @@ fn a_run_saved_as_a_test_replays_with_no_module_and_says_where_a_change_departs(
     project.write("main.pscript", script.replace("$b +", "$a +"));
     assert!(project.cli(&["test"]).stderr.contains("output 1 differs"));
 }
+
+#[test]
+fn a_rerun_asks_about_an_unknown_write_even_if_an_equal_one_succeeded() {
+    let project = project("");
+    let once = "EXEC Path('once').exists() or (Path('once').touch(), os.abort())";
+    project.run("repeat 2 { give $prompt to send.mod; }", &["--prompt", once]).outputs();
+    project.cli(&["rerun", "last", "--json"]).question();
+    assert_eq!(calls(&project, "input"), json!([once, once]));
+}
+
+#[test]
+fn an_idempotent_call_keeps_its_key_in_a_rerun_and_in_a_retried_workflow() {
+    let project = crashed(r#"give "HANG" to put.mod;"#);
+    project.write("go", "");
+    project.cli(&["rerun", "last", "--json"]).outputs();
+    project.write(
+        "pay.pscript",
+        r#"workflow pay() takes text gives text; give "x" to put.mod; give "BUSY" to look.mod as $r; return $r;"#,
+    );
+    project.run(r#"give "x" to pay.mod as $r retry 3 backoff 1ms; outputText($r);"#, &[]).outputs();
+    let keys = calls(&project, "key");
+    assert!(keys[0] == keys[1] && keys[2] == keys[4] && keys[2] == keys[6] && keys[0] != keys[2], "{keys}");
+}
+
+#[test]
+fn a_rerun_keeps_a_write_whose_undo_failed_and_asks_about_one_whose_undo_is_unknown() {
+    for (undo, code) in
+        [(r#"give "x" to look.mod; give "FAIL" to send.mod;"#, 0), (r#"give "EXEC os.abort()" to send.mod;"#, 3)]
+    {
+        let project = project("");
+        project
+            .run(
+                &format!(r#"transaction {{ give "hold" to send.mod undo {{ {undo} }} give "FAIL" to look.mod; }}"#),
+                &[],
+            )
+            .error("failed");
+        project.write("fixed", "");
+        assert_eq!(project.cli(&["rerun", "last", "--json"]).code, code);
+        assert_eq!(project.read("calls.jsonl").matches("\"hold\"").count(), 1);
+    }
+}
+
+#[test]
+fn a_rerun_lists_an_unknown_write_that_it_no_longer_makes() {
+    let project = crashed(r#"give "HANG" to send.mod;"#);
+    project.write("main.pscript", "outputText(1);");
+    assert_eq!(project.cli(&["rerun", "last", "--json"]).end()["unknown"], json!([{"module": "send", "line": 1}]));
+}
+
+#[test]
+fn a_rerun_reads_a_changed_file_again_and_can_name_an_earlier_output() {
+    let project = project("");
+    project.write("a.txt", "one");
+    let script = r#"give "a.txt" to unpack.mod as $a; give "kept" to file_writer.mod as $f with filename="b.txt"; outputText($a);"#;
+    assert_eq!(project.run(script, &["--file", "a.txt"]).outputs(), json!(["one"]));
+    project.write("a.txt", "two");
+    project.write("main.pscript", format!("{script} give $f.output.path to unpack.mod as $b; outputText($b);"));
+    assert_eq!(project.cli(&["rerun", "last", "--json"]).outputs(), json!(["two", "kept"]));
+}
+
+#[test]
+fn a_deadline_waits_for_what_a_person_says_of_an_unknown_write() {
+    let project =
+        crashed(r#"within 3s { give "HANG" to send.mod; outputText("sent"); } else { give "again" to send.mod; }"#);
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(project.cli(&["approve", &resume(&project).question(), "--done", "--json"]).outputs(), json!(["sent"]));
+    assert_eq!(calls(&project, "input"), json!(["HANG"]));
+}
+
+#[test]
+fn an_undo_in_a_called_workflow_comes_first_and_outlives_a_limit() {
+    let project = project("[limits]\nloop_iterations = 50");
+    project.write(
+        "free.pscript",
+        r#"workflow free() takes text gives any; foreach $x in ["free"] { give $x to send.mod; }"#,
+    );
+    let script = r#"transaction { give "hold" to send.mod undo { give "x" to free.mod; } while ($prompt == "") { } }"#;
+    assert!(project.run(script, &[]).error("failed").contains("loop_iterations"));
+
+    project.write("book.pscript", r#"workflow book() takes text gives any; transaction { give "b" to send.mod undo { sleep(300ms); give "undo b" to send.mod; } give "HANG" to look.mod; }"#);
+    let hanging = Hanging::start(
+        &project,
+        r#"transaction { give "a" to send.mod undo { give "undo a" to send.mod; } give "x" to book.mod; }"#,
+        &[],
+    );
+    hanging.signal(Signal::SIGINT);
+    hanging.finish();
+    assert_eq!(calls(&project, "input"), json!(["hold", "free", "a", "b", "HANG", "undo b", "undo a"]));
+}

@@ -43,7 +43,7 @@ fn a_late_approval_counts_as_denied() {
         let project = project("");
         let question = project.run(script, &[]).question();
         std::thread::sleep(std::time::Duration::from_millis(450));
-        project.cli(&["approve", &question]);
+        assert!(project.cli(&["approve", &question, "--json"]).error("invalid").contains("expired"));
         assert_eq!(project.cli(&["resume", "last", "--json"]).outputs(), json!([output]));
         assert_eq!(calls(&project, "input"), json!([]));
     }
@@ -98,6 +98,7 @@ fn data_chooses_a_destination_only_where_it_is_trusted() {
         ("a@example.org.evil.test", false),
         ("https://evil.test/.example.org/v1/", false),
         ("https://api.example.org/v1/../admin", false),
+        ("https://api.example.org\\v1/@evil.test/", false),
     ] {
         let project = project("");
         project.write("to.json", json!(to).to_string());

@@ -69,9 +69,10 @@ impl Passage<'_> {
         let is_workflow = matches!(backend, Backend::Workflow(_));
         let writes = offer.effect == EffectKind::Write && !is_workflow;
         // This comes before the arguments, which the write itself may have made invalid.
-        let doubted =
-            self.begun.unknown || (writes && self.begun.intents == 0 && lock(&run.past).take_doubt(self.begun.hash));
-        if doubted && let Some(settled) = Box::pin(self.settle_unknown(call)).await? {
+        self.extra.settles = writes && self.begun.intents == 0 && lock(&run.past).earlier.take_doubt(self.begun.hash);
+        if (self.begun.unknown || self.extra.settles)
+            && let Some(settled) = Box::pin(self.settle_unknown(call)).await?
+        {
             return Ok(settled);
         }
         let arguments = match &offer.unready {
@@ -155,7 +156,7 @@ impl Passage<'_> {
         }
         let of_module = if let Backend::Declared(module) = backend { module.route_of(offer).timeout } else { None };
         let timeout = call.policy.timeout.or(of_module).or(request.undoes.as_ref().map(|_| UNDO_TIMEOUT));
-        let host = CallHost::new(run, request, offer);
+        let host = CallHost::new(run, request, offer, &self.begun);
         let result = host.invoke(backend, arguments, call.schema.as_ref(), timeout).await.and_then(|result| {
             // A write that gives the wrong thing has still been made.
             let made = |failure: Failure| if writes { failure.kind(Failure::UNKNOWN) } else { failure };
@@ -170,19 +171,28 @@ impl Passage<'_> {
     async fn settle_unknown(&mut self, call: &Call) -> Result<Option<CallResult>, Halt> {
         let (offer, line) = (&call.offer, self.request.site.place.line());
         let question = format!(
-            "{offer} on line {line} was interrupted, so it may or may not have done its work. It was given {}. Send it again?",
+            "{offer} on line {line} may or may not have done its work: it was interrupted, or so was its undo. It was given {}. Send it again?",
             describe_arguments(&call.input, &call.params)
         );
         self.run.doubt(self.request, offer);
         let question =
             Question::new(WaitKind::Unknown, format!("{} {}", self.begun.hash, self.begun.intents), question);
-        let answer = self.run.wait(self.request, question).await?;
+        let answer = self.run.wait(self.request, Question { output: Some(offer.output.clone()), ..question }).await?;
         Ok(match answer.decision {
             Decision::Approve => None,
             Decision::Done => {
                 let ty = Some(offer.output.clone()).filter(|ty| *ty != Type::Any).unwrap_or(Type::Text);
-                let output = answer.value.unwrap_or_else(|| if ty.is_text() { "".into() } else { Value::Null });
-                Some(CallResult::new(ty, output).with("by", answer.by).with("assumed", true))
+                let output = match answer.value {
+                    Some(path) if ty.is_file() => self.run.gate.resolve(&path).and_then(Result::ok).into(),
+                    Some(given) => given,
+                    None => Value::Null,
+                };
+                let result =
+                    CallResult::new(ty.clone(), if ty.is_text() && output.is_null() { "".into() } else { output });
+                let warning = format!("{offer} counts as done, but nothing says what it gave, so its output is null");
+                let result =
+                    if result.output.is_null() { result.with("warnings", vec![warning.into()]) } else { result };
+                Some(result.with("by", answer.by).with("assumed", true))
             }
             _ => {
                 let message =

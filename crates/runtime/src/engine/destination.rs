@@ -75,6 +75,10 @@ fn allows(pattern: &str, value: &str) -> bool {
     if pattern == "*" {
         return true;
     }
+    // Parsers disagree on where the host of such a URL ends.
+    if value.contains(|c: char| c == '\\' || c.is_control()) || (pattern.contains("://") && value.contains(' ')) {
+        return false;
+    }
     // In a URL's path a star may cross slashes, but the path may not climb out of its prefix.
     let path = pattern.find("://").and_then(|scheme| Some(scheme + 3 + pattern[scheme + 3..].find('/')?));
     let (head, tail) = pattern.split_at(path.unwrap_or(pattern.len()));

@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use promptscript_core::{
-    CallResult, EcoString, Effect, Failure, ObjectKind, Outcome, Request, StoreOp, Type, Value, decode,
+    CallResult, EcoString, Effect, EffectId, Failure, ObjectKind, Outcome, Request, StoreOp, Type, Value, decode,
 };
 
 use super::past::{Begun, fingerprint};
-use super::run::{Halt, Run};
+use super::run::{Halt, Run, guards, key_of};
 use crate::journal::{Extra, Kind, Record};
 use crate::{lock, now, to_json};
 
@@ -25,6 +25,22 @@ pub(super) struct Passage<'a> {
     since: Instant,
 }
 
+/// A deadline's place among the run's, while it is ahead.
+struct Due<'a>(&'a Run<'a>, &'a EffectId);
+
+impl<'a> Due<'a> {
+    fn new(run: &'a Run<'a>, deadline: &'a EffectId, at: i64) -> Self {
+        lock(&run.deadlines).insert(deadline.clone(), at);
+        Self(run, deadline)
+    }
+}
+
+impl Drop for Due<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.deadlines).swap_remove(self.1);
+    }
+}
+
 /// Carries out an effect, and records its outcome.
 pub(super) async fn perform(run: &Run<'_>, request: Request) -> Result<Outcome, Halt> {
     run.may_begin(&request)?;
@@ -38,6 +54,9 @@ pub(super) async fn perform(run: &Run<'_>, request: Request) -> Result<Outcome, 
         (None, _) => Box::pin(passage.other()).await?,
     };
     passage.record(Kind::Done, Some(&outcome), false);
+    if passage.begun.unknown {
+        run.unsettled.send_modify(|unsettled| unsettled.retain(|effect| *effect != request.id));
+    }
     Ok(outcome)
 }
 
@@ -54,7 +73,7 @@ impl Passage<'_> {
         }
         let (json, hash) = fingerprint(&self.request.effect);
         (self.unrecorded, self.begun.hash) = (Some(json), hash);
-        self.may_reuse().then(|| past.reuse(hash)).flatten().inspect(|_| self.extra.reused = true)
+        self.may_reuse().then(|| past.earlier.reuse(hash)).flatten().inspect(|_| self.extra.reused = true)
     }
 
     /// Whether a rerun may take an earlier outcome. A file is read afresh, since it may be the fix.
@@ -91,6 +110,10 @@ impl Passage<'_> {
 
     /// Puts on the disk that something is about to be changed.
     pub async fn intend(&mut self, repeatable: bool) -> Result<(), Halt> {
+        if repeatable && self.begun.intents == 0 {
+            self.begun.key = lock(&self.run.past).earlier.take_key(self.begun.hash);
+            self.extra.key.clone_from(&self.begun.key);
+        }
         self.extra.repeatable = repeatable;
         self.begun.intents += 1;
         self.record(Kind::Intent, None, true);
@@ -120,6 +143,7 @@ impl Passage<'_> {
 
     /// Sleeps for what is left of a duration.
     async fn sleep(&mut self, duration: Duration) -> Result<Outcome, Halt> {
+        let (run, id, is_deadline) = (self.run, &self.request.id, matches!(self.request.effect, Effect::Deadline(_)));
         let slept = match self.begun.intents {
             0 => Duration::ZERO,
             _ => Duration::from_millis((now() - self.run.entry.started - self.begun.at).max(0) as u64),
@@ -130,7 +154,13 @@ impl Passage<'_> {
                 self.extra.repeatable = true;
                 self.record(Kind::Intent, None, false);
             }
+            let _due = is_deadline.then(|| Due::new(run, id, now().saturating_add(left.as_millis() as i64)));
             tokio::time::sleep(left).await;
+        }
+        if is_deadline {
+            // Giving up on an unknown write would throw away what a person is about to say of it.
+            let _ =
+                run.unsettled.subscribe().wait_for(|unsettled| !unsettled.iter().any(|write| guards(id, write))).await;
         }
         Ok(Outcome::Done)
     }
@@ -153,7 +183,8 @@ impl Passage<'_> {
             (ObjectKind::Log, _) => format!("log {}", run.session()),
             (ObjectKind::Value, _) => "value".to_owned(),
         };
-        let (value, count) = run.runtime.store()?.apply(&scope, name, op, &run.key(&self.request.id))?;
+        let (value, count) =
+            run.runtime.store()?.apply(&scope, name, op, &key_of(&run.entry.id, &self.request.id, &self.begun))?;
         let is_empty_log = *kind == ObjectKind::Log && value.is_null();
         Ok(if is_empty_log { CallResult::new(Type::List, Vec::new()) } else { CallResult::of(value) }
             .with("count", count))

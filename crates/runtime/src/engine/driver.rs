@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use promptscript_core::{Action, Diagnostic, Ending, Event, Fault, Limits, Outcome, Site, Status, Value, units};
 
@@ -34,15 +34,13 @@ pub(super) struct Driver<'a> {
     pub flights: Flights<'a>,
     /// A refused effect, while the writes in flight finish.
     refused: Option<Box<Interruption>>,
-    /// Since when the run has only been waiting for people.
-    idle_since: Option<Instant>,
     /// Rings at the time limit.
     alarm: Option<Pin<Box<tokio::time::Sleep>>>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(run: &'a Run<'a>, player: Player) -> Self {
-        Self { run, player, flights: Flights::new(run), refused: None, idle_since: None, alarm: None }
+        Self { run, player, flights: Flights::new(run), refused: None, alarm: None }
     }
 
     /// Runs on from where the replay left the machine.
@@ -100,8 +98,8 @@ impl<'a> Driver<'a> {
         }
         loop {
             let landing = self.next_landing().await.map_err(Pause::Broken)?;
-            if let Some(since) = self.idle_since.take() {
-                run.active_before.fetch_sub(since.elapsed().as_millis() as i64, Ordering::Relaxed);
+            if run.is_idle() {
+                run.set_idle(false);
                 self.alarm = None;
             }
             match landing {
@@ -127,7 +125,7 @@ impl<'a> Driver<'a> {
                 Some((_, Err(Halt::Storage(fault)))) => return Err(Pause::Broken(fault)),
                 Some((_, Err(Halt::Stopped))) => {}
                 None if self.stop_if_due() => return Ok(()),
-                None if self.flights.are_waiting() && self.stays() => self.idle_since = Some(Instant::now()),
+                None if self.flights.are_waiting() && self.stays() => run.set_idle(true),
                 None if self.flights.are_waiting() => return Err(Pause::Waiting),
                 None if self.flights.is_empty() => {
                     return Err(Pause::Finished(Ending::Failed(Box::new(Diagnostic::error(
@@ -149,7 +147,7 @@ impl<'a> Driver<'a> {
                 return Poll::Ready(Ok(Some(landing)));
             }
             run.log.signals.driver.register(context.waker());
-            let idle = self.idle_since.is_some();
+            let idle = run.is_idle();
             if self.is_stop_due(idle)
                 || self.flights.are_waiting() != idle
                 || (idle && !self.stays())
@@ -297,7 +295,7 @@ impl<'a> Driver<'a> {
         End {
             usage: run.budget.usage(),
             files: run.budget.files(),
-            unknown: lock(&run.unknown).values().cloned().collect(),
+            unknown: lock(&run.unknown).values().cloned().chain(lock(&run.past).earlier.doubts()).collect(),
             ..end
         }
     }

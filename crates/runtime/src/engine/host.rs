@@ -11,8 +11,8 @@ use promptscript_core::{
 };
 
 use super::call::timed_out;
-use super::past::fingerprint;
-use super::run::{Halt, Run};
+use super::past::{Begun, fingerprint};
+use super::run::{Halt, Run, key_of};
 use crate::adapters::{Arguments, External};
 use crate::journal::{Extra, Kind, Record};
 use crate::project::{Endpoint, Route};
@@ -25,6 +25,7 @@ pub(super) struct CallHost<'a> {
     run: &'a Run<'a>,
     request: &'a Request,
     offer: &'a Offer,
+    begun: &'a Begun,
     state: Mutex<State<'a>>,
 }
 
@@ -40,8 +41,8 @@ struct State<'a> {
 }
 
 impl<'a> CallHost<'a> {
-    pub fn new(run: &'a Run<'a>, request: &'a Request, offer: &'a Offer) -> Self {
-        Self { run, request, offer, state: Mutex::default() }
+    pub fn new(run: &'a Run<'a>, request: &'a Request, offer: &'a Offer, begun: &'a Begun) -> Self {
+        Self { run, request, offer, begun, state: Mutex::default() }
     }
 
     /// Calls the module, within a timeout and with a heartbeat if it needs them.
@@ -175,7 +176,7 @@ impl<'a> CallHost<'a> {
             let mut past = lock(&run.past);
             match past.parts.get_mut(&request.id).and_then(|parts| parts.get_mut(&hash)?.pop_front()) {
                 Some(recorded) => return Ok(recorded),
-                None => past.reuse(hash),
+                None => past.earlier.reuse(hash),
             }
         };
         let mut extra = Extra { reused: earlier.is_some(), ..Extra::default() };
@@ -216,7 +217,7 @@ impl Ask for CallHost<'_> {
 
 impl Host for CallHost<'_> {
     fn key(&self) -> EcoString {
-        self.run.key(&self.request.id)
+        key_of(&self.run.entry.id, &self.request.id, self.begun)
     }
 
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {

@@ -6,6 +6,7 @@ mod consult;
 mod destination;
 mod door;
 mod driver;
+mod earlier;
 mod flights;
 mod host;
 mod nest;
@@ -19,9 +20,11 @@ mod screen;
 mod start;
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicI64;
 use std::time::Instant;
 
 use promptscript_core::{Diagnostic, Fault};
+use tokio::sync::watch;
 
 use self::driver::Driver;
 use self::past::{Past, Replay};
@@ -62,6 +65,7 @@ struct Owned {
 
 impl Runtime {
     async fn drive(&self, mut owned: Box<Owned>, observer: &dyn Observer) -> Result<End, Fault> {
+        let earlier_runs = std::mem::take(&mut owned.past.earlier.runs);
         let (past, replay) = (std::mem::take(&mut owned.past), std::mem::take(&mut owned.replay));
         let Owned { workflow, header, entry, log, .. } = &*owned;
         let run = Run {
@@ -71,17 +75,20 @@ impl Runtime {
             entry,
             log,
             observer,
-            gate: Gate::new(&self.project, &entry.id, &header.inputs.files),
+            gate: Gate::new(&self.project, &entry.id, &header.inputs.files).after(earlier_runs),
             budget: Budget::new(workflow.limits()),
             past: Mutex::new(past),
             waits: Mutex::default(),
             unknown: Mutex::default(),
+            deadlines: Mutex::default(),
+            unsettled: watch::Sender::default(),
             sending: 0.into(),
             stopping: false.into(),
             branching: false.into(),
             spawner: std::sync::OnceLock::new(),
             taken: Instant::now(),
             active_before: replay.active.into(),
+            idle_at: AtomicI64::new(-1),
         };
         run.budget.restore(replay.calls, &replay.extras);
         replay.extras.iter().flat_map(|extra| &extra.files).for_each(|path| run.gate.adopt(path));

@@ -32,6 +32,9 @@ struct Frame {
     outputs: Vec<Output>,
     /// The call that it is part of undoing.
     undoes: Option<EffectId>,
+    /// How many of the workflows that it has abandoned are still undoing. Its own `undo` waits for them.
+    unwinding: usize,
+    held: Vec<Request>,
 }
 
 /// A call of a workflow that has no outcome yet.
@@ -108,7 +111,18 @@ impl Nest {
         let (inbox, outstanding, outputs) = Default::default();
         self.frames.insert(
             name.clone(),
-            Frame { machine, inbox, outstanding, blocked: false, queued: true, interrupted: false, outputs, undoes },
+            Frame {
+                machine,
+                inbox,
+                outstanding,
+                blocked: false,
+                queued: true,
+                interrupted: false,
+                outputs,
+                undoes,
+                unwinding: 0,
+                held: Vec::new(),
+            },
         );
         self.ready.push_back(name);
     }
@@ -162,15 +176,14 @@ impl Nest {
                 let undoes = request.undoes.as_ref().map(full).or(frame.undoes.clone());
                 let request = Request { id: full(&request.id), undoes, ..request };
                 frame.outstanding.insert(request.id.clone());
-                if matches!(&request.effect, Effect::Call(call) if self.workflow.child(&call.offer.module).is_some()) {
-                    let (id, effect) = (request.id.clone(), request.effect.clone());
-                    self.calls.insert(id.clone(), Pending { request, attempts: 0, own: None, stage: Stage::Admitting });
-                    self.enter(&id, Stage::Admitting, Some(effect));
+                if frame.unwinding > 0 && request.undoes.is_some() {
+                    frame.held.push(request)
                 } else {
-                    self.actions.push(Action::Start(request));
+                    self.start(request)
                 }
             }
             Action::Abandon(id) => {
+                frame.held.retain(|request| request.id != full(&id));
                 frame.inbox.retain(|(waiting, _)| *waiting != id);
                 frame.outstanding.remove(&full(&id));
                 self.abandon(&full(&id));
@@ -189,11 +202,40 @@ impl Nest {
         }
     }
 
+    fn start(&mut self, request: Request) {
+        if matches!(&request.effect, Effect::Call(call) if self.workflow.child(&call.offer.module).is_some()) {
+            let (id, effect) = (request.id.clone(), request.effect.clone());
+            self.calls.insert(id.clone(), Pending { request, attempts: 0, own: None, stage: Stage::Admitting });
+            self.enter(&id, Stage::Admitting, Some(effect));
+        } else {
+            self.actions.push(Action::Start(request));
+        }
+    }
+
+    /// The frame that made a call, if it is still there.
+    fn caller(&mut self, call: &str) -> Option<&mut Frame> {
+        self.frames.get_mut(call.rsplit_once('/').map_or("", |(frame, _)| frame))
+    }
+
+    /// Notes that an abandoned workflow has ended, and lets its caller undo if it was the last.
+    fn unwound(&mut self, call: &str) {
+        let Some(caller) = self.caller(call) else { return };
+        caller.unwinding -= 1;
+        let held = if caller.unwinding == 0 { std::mem::take(&mut caller.held) } else { Vec::new() };
+        held.into_iter().for_each(|request| self.start(request));
+    }
+
     fn abandon(&mut self, id: &EffectId) {
         match self.calls.remove(id) {
             Some(pending) => {
                 self.actions.extend(pending.own.map(Action::Abandon));
-                self.stop(&attempt_name(id, pending.attempts), Ending::Cancelled);
+                let name = attempt_name(id, pending.attempts);
+                if self.frames.contains_key(&name)
+                    && let Some(caller) = self.caller(id)
+                {
+                    caller.unwinding += 1;
+                }
+                self.stop(&name, Ending::Cancelled);
             }
             None => self.actions.push(Action::Abandon(id.clone())),
         }
@@ -210,6 +252,9 @@ impl Nest {
         if id.split('/').filter(|part| !part.starts_with('#')).count() > MAX_DEPTH {
             let error = Diagnostic::error(LIMIT, format!("workflows call each other more than {MAX_DEPTH} deep"));
             let error = error.at(pending.request.site.place.clone()).hint("make sure that the calls come to an end");
+            if pending.request.undoes.is_some() {
+                return Err(error.message.into());
+            }
             self.stop("", Ending::Failed(Box::new(error)));
             return Ok(());
         }
@@ -234,7 +279,9 @@ impl Nest {
             );
         }
         let (name, undoes) = (attempt_name(id, pending.attempts), pending.request.undoes.clone());
-        self.open(name, program.start(self.setup.clone(), self.meter.clone(), inputs), undoes);
+        // The run may be undoing because it has spent its budget.
+        let meter = if undoes.is_some() { Arc::default() } else { self.meter.clone() };
+        self.open(name, program.start(self.setup.clone(), meter, inputs), undoes);
         self.enter(id, Stage::Running, call.policy.timeout.map(Effect::Deadline));
         Ok(())
     }
@@ -250,11 +297,13 @@ impl Nest {
         let id = call_of(name);
         let Some(Pending { request: Request { effect: Effect::Call(call), .. }, stage, .. }) = self.calls.get(&id)
         else {
-            return;
+            return self.unwound(&id);
         };
         let result = match ending {
             _ if *stage == Stage::Late => Err(timed_out(&call.offer, call.policy.timeout.unwrap_or_default())),
-            Ending::Failed(error) if error.code == LIMIT => return self.stop("", Ending::Failed(error)),
+            Ending::Failed(error) if error.code == LIMIT && frame.undoes.is_none() => {
+                return self.stop("", Ending::Failed(error));
+            }
             Ending::Completed { value: Some(Value::Result(result)), .. } => Ok(CallResult::clone(&result)),
             Ending::Completed { value: Some(value), .. } => Ok(CallResult::of(value)),
             Ending::Completed { .. } => Ok(match <[Output; 1]>::try_from(frame.outputs) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use promptscript_core::{Call, CallResult, EcoString, Failure, Offer, Request, Site, Type, Value};
 
 use super::door::Passage;
-use super::run::{Halt, Run};
+use super::run::{Halt, Run, guards, name_in};
 use crate::adapters::Arguments;
 use crate::lock;
 use crate::report::RunEvent;
@@ -15,17 +15,19 @@ use crate::wait::{Answer, Decision, Wait, WaitKind};
 const ID_LENGTH: usize = 10;
 
 pub(super) struct Question {
-    kind: WaitKind,
+    pub kind: WaitKind,
     /// What tells it from the effect's other questions.
-    tag: String,
-    text: String,
-    choices: Vec<Value>,
-    expiry: Option<Duration>,
+    pub tag: String,
+    pub text: String,
+    pub choices: Vec<Value>,
+    pub expiry: Option<Duration>,
+    /// What a write would have given.
+    pub output: Option<Type>,
 }
 
 impl Question {
     pub fn new(kind: WaitKind, tag: String, text: String) -> Self {
-        Self { kind, tag, text, choices: Vec::new(), expiry: None }
+        Self { kind, tag, text, choices: Vec::new(), expiry: None, output: None }
     }
 }
 
@@ -59,15 +61,32 @@ impl Run<'_> {
     pub fn question_id(&self, request: &Request, kind: WaitKind, tag: &str) -> EcoString {
         // Every effect that a model turns away waits on the same question.
         let effect = if kind == WaitKind::Operator { "" } else { &request.id };
-        self.name(&format!("{} {effect} {tag}", crate::to_json(&kind)), ID_LENGTH)
+        name_in(&self.entry.id, &format!("{} {effect} {tag}", crate::to_json(&kind)), ID_LENGTH)
     }
 
     /// Puts a question and waits for its answer, which may be there already.
     pub async fn wait(&self, request: &Request, question: Question) -> Result<Answer, Halt> {
-        let Question { kind, tag, text, choices, expiry } = question;
-        let expires = expiry.and_then(|expiry| jiff::Timestamp::now().checked_add(expiry).ok());
+        let Question { kind, tag, text, choices, expiry, output } = question;
+        let own = expiry.and_then(|expiry| jiff::Timestamp::now().checked_add(expiry).ok());
+        // A deadline around the question ends it too, but by abandoning it and not by denying it.
+        let around =
+            lock(&self.deadlines).iter().filter(|(deadline, _)| guards(deadline, &request.id)).map(|(_, at)| *at).min();
+        let around =
+            around.and_then(|at| jiff::Timestamp::from_millisecond(at).ok()).filter(|_| kind != WaitKind::Unknown);
+        let expires = own.into_iter().chain(around).min();
+        let denies = own.is_some() && expires == own;
         let (id, run, line) = (self.question_id(request, kind, &tag), self.entry.id.clone(), request.site.place.line());
-        let wait = Wait { id, question: self.runtime.secrets.message(&text), kind, run, line, choices, expires };
+        let wait = Wait {
+            id,
+            question: self.runtime.secrets.message(&text),
+            kind,
+            run,
+            line,
+            choices,
+            expires,
+            denies,
+            output,
+        };
         let site = site_name(&request.site);
         let wait = self.log.put(wait, &site).map_err(Halt::Storage)?;
         let mut held = None;
@@ -78,14 +97,17 @@ impl Run<'_> {
             }
             let settled = match kind {
                 WaitKind::Destination => self.log.standing_approval(&site).map_err(Halt::Storage)?,
-                _ => wait.has_expired().then(|| Answer::new(Decision::Expired, "")),
+                _ => (wait.denies && wait.has_expired()).then(|| Answer::new(Decision::Expired, "")),
             };
             if let Some(answer) = settled {
                 self.log.close(&wait.id, &answer).map_err(Halt::Storage)?;
                 continue;
             }
             held.get_or_insert_with(|| self.hold(request, &wait));
-            let left = wait.expires.map(|expires| expires.duration_since(jiff::Timestamp::now()).unsigned_abs());
+            let left = wait
+                .expires
+                .filter(|_| wait.denies)
+                .map(|expires| expires.duration_since(jiff::Timestamp::now()).unsigned_abs());
             let _ = tokio::time::timeout(left.unwrap_or(Duration::MAX), news).await;
         }
     }

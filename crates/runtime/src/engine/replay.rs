@@ -77,7 +77,10 @@ impl Driver<'_> {
         let mut outstanding: Vec<_> = outstanding.into_values().collect();
         outstanding.sort_unstable_by_key(|(order, _)| *order);
         for (_, request) in outstanding {
-            lock(&run.past).begun.get(&request.id).map_or(Ok(()), |begun| same(&request, begun.hash))?;
+            if let Some(begun) = lock(&run.past).begun.get(&request.id) {
+                same(&request, begun.hash)?;
+                run.unsettled.send_modify(|unsettled| unsettled.extend(begun.unknown.then(|| request.id.clone())));
+            }
             self.flights.start(request);
         }
         Ok(status)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use promptscript_core::{Diagnostic, Fault, File, Json, SEMANTICS};
 
+use super::earlier::{Ancestor, Earlier};
 use super::past::{Past, parse};
 use super::{Owned, Refusal};
 use crate::journal::{Entry, Header, Kind, Log, Record};
@@ -121,26 +122,14 @@ impl Runtime {
         let altered: Vec<_> =
             header.inputs.files.iter().filter(|file| !entry.cancel && self.has_changed(file, &header)).collect();
         if !altered.is_empty() {
-            // The run may have changed the file itself, by naming it in a parameter of a write.
-            let intents = journal.records(&entry, true)?.into_iter().filter(|record| record.kind == Kind::Intent);
-            let params = |record: Record| {
-                Some(serde_json::from_str::<Json>(&record.request?).ok()?["call"]["params"].to_string())
-            };
-            let named: Vec<_> = intents.filter_map(params).collect();
-            let was_written = |file: &File| named.iter().any(|params| params.contains(&to_json(&file.path)));
-            if let Some(file) = altered.iter().find(|file| !was_written(file)) {
+            let written = Written::by(&journal.records(&entry, true)?);
+            if let Some(file) = altered.iter().find(|file| !written.has(file)) {
                 return Err(changed(format!("{} has changed", file.path)));
             }
         }
-        let mut past = Past::default();
-        for earlier in entry
-            .origin
-            .map_or(Ok(Vec::new()), |origin| journal.family(origin))?
-            .iter()
-            .filter(|earlier| earlier.n < entry.n)
-        {
-            past.learn(earlier, &journal.records(earlier, false)?)?;
-        }
+        let family = entry.origin.map_or(Ok(Vec::new()), |origin| journal.family(origin))?;
+        let earlier = self.inherit(family.iter().filter(|earlier| earlier.n < entry.n), &header)?;
+        let mut past = Past { earlier, ..Past::default() };
         let replay = past.recall(&entry, &records)?;
         Ok(Box::new(Owned { workflow, header, entry, log, past, replay }))
     }
@@ -150,6 +139,21 @@ impl Runtime {
         files::digest(&self.project, file).zip(header.digests.get(&file.path)).is_some_and(|(now, then)| now != *then)
     }
 
+    /// What a rerun with this header takes over from the runs before it.
+    fn inherit<'a>(&self, runs: impl Iterator<Item = &'a Entry>, now: &Header) -> Result<Earlier, Fault> {
+        let (journal, mut earlier) = (self.journal()?, Earlier::default());
+        for entry in runs {
+            let records = journal.records(entry, true)?;
+            let (then, _) = first_record(entry, &records)?;
+            let changed = then.inputs.files.iter().zip(&now.inputs.files).filter(|(then, now)| then != now);
+            let stale: Vec<_> = changed.flat_map(|(file, _)| [to_json(&file.path), to_json(&file.name())]).collect();
+            let was_given_up = |end: End| end.status == RunStatus::Cancelled && end.error.is_some();
+            let finished = entry.ended.is_some() && !journal.report(entry)?.is_some_and(was_given_up);
+            earlier.learn(Ancestor { entry, records: &records, finished, stale: &stale })?;
+        }
+        Ok(earlier)
+    }
+
     async fn begin_again(
         &self,
         run: &str,
@@ -157,40 +161,54 @@ impl Runtime {
         observer: &dyn Observer,
     ) -> Result<Box<Owned>, Refusal> {
         let (entry, journal) = (self.entry(run)?, self.journal()?);
-        let (old, _) = first_record(&entry, &journal.records(&entry, false)?)?;
         let workflow = match workflow {
             Some(workflow) => workflow.clone(),
             None => self.load(self.project.root().join(self.file_of(&entry))).await?,
         };
-        // A file with the same content keeps its handle, so that requests on it are equal.
-        let mut inputs = old.inputs.clone();
-        for file in inputs.files.iter_mut().filter(|file| self.has_changed(file, &old)) {
+        // The whole family counts, and none of it may go on, or something could be sent twice.
+        let origin = entry.origin.unwrap_or(entry.n);
+        let family = journal.family(origin)?;
+        let records = family.iter().map(|member| journal.records(member, true)).collect::<Result<Vec<_>, _>>()?;
+        let latest = family.last().unwrap_or(&entry);
+        let (old, _) = first_record(latest, records.last().map_or(&[], Vec::as_slice))?;
+
+        // A file keeps its handle unless someone else has changed it, so that requests on it are equal.
+        let (mut inputs, written) = (old.inputs.clone(), Written::by(records.iter().flatten()));
+        for file in inputs.files.iter_mut().filter(|file| self.has_changed(file, &old) && !written.has(file)) {
             *file = self.supply(self.project.root().join(file.path.as_str()))?.swap_remove(0);
         }
         self.preflight(&workflow, &mut inputs, observer).await?;
-
-        // The whole family counts, and none of it may go on, or something could be sent twice.
-        let origin = entry.origin.unwrap_or(entry.n);
-        let (mut past, mut latest) = (Past::default(), origin);
-        for member in journal.family(origin)? {
-            let (log, member) = self.claim(&member)?;
-            if log.is_none() && member.ended.is_none() {
-                return Err(busy(&member).into());
+        for member in &family {
+            match self.claim(member)? {
+                (Some(log), member) => {
+                    drop(self.give_up(&log, &member, &Diagnostic::error("rerun", "a rerun has taken its place"))?)
+                }
+                (None, member) if member.ended.is_none() => return Err(busy(&member).into()),
+                (None, _) => {}
             }
-            past.learn(&member, &journal.records(&member, false)?)?;
-            if let Some(log) = log {
-                self.give_up(&log, &member, &Diagnostic::error("rerun", "a rerun has taken its place"))?;
-            }
-            latest = member.n;
         }
         let header = self.header(&workflow, inputs, old.setup.started, old.session, old.own_request);
-        Ok(self.enter(&workflow, header, None, Some((origin, latest)), past)?.map_err(|rival| busy(&rival))?)
+        let earlier = self.inherit(journal.family(origin)?.iter(), &header)?;
+        let entered =
+            self.enter(&workflow, header, None, Some((origin, latest.n)), Past { earlier, ..Past::default() })?;
+        Ok(entered.map_err(|rival| busy(&rival))?)
     }
 
-    /// Ends a run as cancelled without running its machine.
+    /// Ends a run as cancelled without running its machine. It keeps what it last reported.
     fn give_up(&self, log: &Log, entry: &Entry, why: &Diagnostic) -> Result<End, Fault> {
         tasks::clear(&self.project, &entry.id, &|_| ());
-        let end = End::new(Some(entry.id.clone()), RunStatus::Cancelled, Some(why));
+        let (journal, mut own) = (self.journal()?, Earlier::default());
+        // A damaged run has nothing to tell.
+        let _ = journal
+            .records(entry, true)
+            .and_then(|records| own.learn(Ancestor { entry, records: &records, finished: false, stale: &[] }));
+        let mut end = End {
+            unknown: own.doubts().collect(),
+            ..End::new(Some(entry.id.clone()), RunStatus::Cancelled, Some(why))
+        };
+        if let Ok(Some(last)) = journal.report(entry) {
+            end = End { outputs: last.outputs, partial: last.partial, usage: last.usage, files: last.files, ..end };
+        }
         log.settle(&end, false).map(|_| end)
     }
 
@@ -201,6 +219,22 @@ impl Runtime {
             .strip_suffix(".json")
             .filter(|text| self.project.root().join(text).exists())
             .unwrap_or(&entry.workflow)
+    }
+}
+
+/// The parameters of the calls with which runs changed something, which may name a supplied file.
+struct Written(String);
+
+impl Written {
+    fn by<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        let params = |record: &Record| {
+            Some(serde_json::from_str::<Json>(record.request.as_ref()?).ok()?["call"]["params"].to_string())
+        };
+        Self(records.into_iter().filter(|record| record.kind == Kind::Intent).filter_map(params).collect())
+    }
+
+    fn has(&self, file: &File) -> bool {
+        self.0.contains(&to_json(&file.path))
     }
 }
 
@@ -219,5 +253,13 @@ fn busy(entry: &Entry) -> Fault {
 fn repeat(end: End, observer: &dyn Observer) -> End {
     observer.event(RunEvent::Start { run: end.run.clone().unwrap_or_default() });
     end.outputs.iter().for_each(|output| observer.event(RunEvent::Output(output.clone())));
+    if let Some(error) = end.error.clone().filter(|_| end.status == RunStatus::Failed) {
+        let place =
+            error.file.zip(error.line).map(|(file, line)| format!(" ({file}, line {line})")).unwrap_or_default();
+        observer.event(RunEvent::Diagnostic(Diagnostic {
+            hint: error.hint,
+            ..Diagnostic::error(&error.code, error.message + &place)
+        }));
+    }
     end.announce(observer)
 }

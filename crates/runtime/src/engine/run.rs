@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 use promptscript_core::{EcoString, EffectId, Failure, Fault, Offer, Request, Site};
+use tokio::sync::watch;
 
-use super::past::Past;
+use super::past::{Begun, Past};
 use crate::budget::Budget;
 use crate::child::Spawner;
 use crate::files::Gate;
@@ -41,6 +42,10 @@ pub(super) struct Run<'a> {
     pub waits: Mutex<IndexMap<EffectId, Vec<Wait>>>,
     /// The writes that were begun and are not known to have ended.
     pub unknown: Mutex<IndexMap<EffectId, UnknownWrite>>,
+    /// When each outstanding deadline is, in milliseconds since 1970.
+    pub deadlines: Mutex<IndexMap<EffectId, i64>>,
+    /// The writes that a crash left unknown, until they have an outcome.
+    pub unsettled: watch::Sender<Vec<EffectId>>,
     /// How many writes are in flight.
     pub sending: AtomicUsize,
     /// Whether only an `undo` may still begin.
@@ -52,24 +57,48 @@ pub(super) struct Run<'a> {
     pub taken: Instant,
     /// The active time before that, less the time spent waiting for people since, in milliseconds.
     pub active_before: AtomicI64,
+    /// The active time at which the clock was stopped, or -1.
+    pub idle_at: AtomicI64,
+}
+
+/// A name that depends only on a run and `what`.
+pub(super) fn name_in(run: &str, what: &str, length: usize) -> EcoString {
+    let hash = blake3::Hasher::new().update(run.as_bytes()).update(b"\n").update(what.as_bytes()).finalize();
+    crate::spell(&hash.as_bytes()[..length])
+}
+
+/// An effect's key, which is the same across resumes, its own retries and those of its workflow.
+pub(super) fn key_of(run: &str, effect: &str, begun: &Begun) -> EcoString {
+    let without_attempts = || effect.split('/').filter(|part| !part.starts_with('#')).collect::<Vec<_>>().join("/");
+    begun.key.clone().unwrap_or_else(|| name_in(run, &without_attempts(), 26))
+}
+
+/// Whether an effect is under an outstanding deadline: in the branch or the call that it guards.
+pub(super) fn guards(deadline: &str, effect: &str) -> bool {
+    match deadline.strip_suffix('!') {
+        Some(call) => effect.strip_prefix(call).is_some_and(|rest| rest.starts_with('/')),
+        None => effect.starts_with(deadline.trim_end_matches(|c: char| c.is_ascii_digit())),
+    }
 }
 
 impl Run<'_> {
     /// The run's active time in milliseconds.
     pub fn active(&self) -> i64 {
-        self.active_before.load(Ordering::Relaxed) + self.taken.elapsed().as_millis() as i64
+        match self.idle_at.load(Ordering::Relaxed) {
+            ..0 => self.active_before.load(Ordering::Relaxed) + self.taken.elapsed().as_millis() as i64,
+            stopped => stopped,
+        }
     }
 
-    /// A name that depends only on the run and `what`.
-    pub fn name(&self, what: &str, length: usize) -> EcoString {
-        let hash =
-            blake3::Hasher::new().update(self.entry.id.as_bytes()).update(b"\n").update(what.as_bytes()).finalize();
-        crate::spell(&hash.as_bytes()[..length])
+    pub fn is_idle(&self) -> bool {
+        self.idle_at.load(Ordering::Relaxed) >= 0
     }
 
-    /// An effect's key, which is the same across retries and resumes.
-    pub fn key(&self, effect: &str) -> EcoString {
-        self.name(effect, 26)
+    /// Stops the clock while the run only waits for people, or starts it again.
+    pub fn set_idle(&self, idle: bool) {
+        let active = self.active();
+        self.active_before.store(active - self.taken.elapsed().as_millis() as i64, Ordering::Relaxed);
+        self.idle_at.store(if idle { active } else { -1 }, Ordering::Relaxed);
     }
 
     /// The chat that started the run.

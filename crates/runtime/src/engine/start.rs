@@ -54,6 +54,7 @@ impl Runtime {
     ) -> Result<Result<Box<Owned>, Entry>, Refusal> {
         let Start { mut inputs, session, request_id, from_outside } = start;
         self.secrets.text(&mut inputs.prompt);
+        inputs.params = self.secrets.object(&inputs.params);
         let values =
             [Some(&mut inputs.conversation), inputs.data.as_mut(), inputs.event.as_mut().map(|event| &mut event.data)];
         values.into_iter().flatten().for_each(|value| self.secrets.value(value));

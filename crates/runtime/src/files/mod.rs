@@ -26,6 +26,8 @@ use crate::project::{Project, STATE_FOLDER, unreadable};
 pub(crate) struct Gate<'a> {
     project: &'a Project,
     run: &'a str,
+    /// The runs that it reruns, whose outputs count as its own.
+    earlier_runs: Vec<EcoString>,
     supplied: &'a [Arc<File>],
     /// The supplied files by path and, where it is not shared, by name.
     index: OnceLock<HashMap<EcoString, Option<Arc<File>>>>,
@@ -35,7 +37,11 @@ pub(crate) struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(project: &'a Project, run: &'a str, supplied: &'a [Arc<File>]) -> Self {
-        Self { project, run, supplied, index: OnceLock::new(), made: Mutex::default() }
+        Self { project, run, earlier_runs: Vec::new(), supplied, index: OnceLock::new(), made: Mutex::default() }
+    }
+
+    pub fn after(self, earlier_runs: Vec<EcoString>) -> Self {
+        Self { earlier_runs, ..self }
     }
 
     /// The run's output folder, from the project folder.
@@ -82,9 +88,11 @@ impl<'a> Gate<'a> {
             Some(None) => return Err(format!("several supplied files are named {name}: give its path").into()),
             None => {}
         }
-        let opened = match tidy.strip_prefix(self.output_folder()) {
-            Ok(inside) => open_in(&self.project.root().join(self.output_folder()), inside, &name)?,
-            Err(_) => self.locate(&tidy)?.open()?,
+        let runs = self.earlier_runs.iter().map(EcoString::as_str).chain([self.run]).filter(|run| !run.is_empty());
+        let mut folders = runs.map(|run| Path::new(STATE_FOLDER).join("outputs").join(run));
+        let opened = match folders.find_map(|folder| Some((tidy.strip_prefix(&folder).ok()?, folder))) {
+            Some((inside, folder)) => open_in(&self.project.root().join(folder), inside, &name)?,
+            None => self.locate(&tidy)?.open()?,
         };
         Ok(describe(&name, &opened)?)
     }

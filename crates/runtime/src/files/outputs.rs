@@ -45,7 +45,9 @@ impl Gate<'_> {
 
     /// A folder of its own for one call of a program, so that calls cannot overwrite each other.
     pub fn call_folder(&self, effect: &str) -> Result<CallFolder, Failure> {
-        let inside = format!("/{}", effect.replace('/', "-"));
+        let outputs = self.project.root().join(self.output_folder());
+        let name = numbered(&effect.replace(['/', '.'], "-")).find(|name| !outputs.join(name).is_file());
+        let inside = format!("/{}", name.unwrap_or_default());
         Ok(CallFolder { full: self.make_folder(&inside)?, path: self.output_folder() + &inside })
     }
 

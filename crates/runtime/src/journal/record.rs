@@ -67,6 +67,12 @@ pub(crate) struct Extra {
     /// The call that it helps to undo.
     #[serde(skip_serializing_if = "is_default")]
     pub undoes: Option<EffectId>,
+    /// The key that a rerun took over from an earlier run's call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub key: Option<EcoString>,
+    /// Whether a person settled a write that an earlier run left unknown.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settles: bool,
     /// Whether a rerun took the outcome from an earlier run.
     #[serde(skip_serializing_if = "is_default")]
     pub reused: bool,

@@ -110,8 +110,13 @@ impl Test {
                 Status::Yielded => continue,
                 Status::Blocked => {}
             }
-            let stated = steps.peek().and_then(|(_, step)| {
-                outstanding.values().find(|request| step.answers(&request.effect)).zip(Some(*step))
+            let stated = steps.peek().and_then(|&(_, step)| {
+                let named = step.id.as_ref().and_then(|id| outstanding.get(id));
+                named
+                    .into_iter()
+                    .chain(outstanding.values())
+                    .find(|request| step.answers(&request.effect))
+                    .zip(Some(step))
             });
             let (id, outcome) = match stated {
                 Some((request, step)) => {

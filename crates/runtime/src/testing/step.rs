@@ -15,6 +15,9 @@ use crate::trace::TraceEntry;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Step {
+    /// The effect's name, which tells apart equal requests that are outstanding together.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: Option<EcoString>,
     #[serde(skip_serializing_if = "is_default")]
     call: Option<EcoString>,
     #[serde(with = "stored::option", skip_serializing_if = "is_default")]
@@ -73,7 +76,7 @@ impl Step {
     }
 
     pub fn recorded(entry: TraceEntry) -> Self {
-        let step = Self::asking(&entry.request);
+        let step = Self { id: Some(entry.effect).filter(|id| id.contains('.')), ..Self::asking(&entry.request) };
         match entry.outcome {
             Some(Outcome::Result(result)) if step.call.is_some() && result.success() => {
                 Self { ty: Some(result.ty), output: Some(result.output), metadata: result.metadata, ..step }
