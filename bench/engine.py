@@ -39,8 +39,9 @@ def once(command: list[str], case: str, count: int) -> dict[str, float]:
         figures: dict[str, float] = json.loads(printed.splitlines()[-1])
         for journal in Path(folder).rglob("journal.db"):
             with closing(sqlite3.connect(journal)) as database:
-                used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-                figures["bytes"] = database.execute(used).fetchone()[0]
+                names = ("page_count", "freelist_count", "page_size")
+                pages, free, size = (database.execute(f"PRAGMA {name}").fetchone()[0] for name in names)
+                figures["bytes"] = (pages - free) * size
         return figures
 
 

@@ -76,7 +76,10 @@ def dbos_steps(count: int) -> Figures:
 def bare_commits(count: int) -> Figures:
     database = sqlite3.connect("journal.db", isolation_level=None)
     database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE rows (content)")
-    return each_step(lambda goal: sum(database.execute("INSERT INTO rows VALUES (zeroblob(100))").rowcount for _ in range(goal)), count)
+    return each_step(
+        lambda goal: sum(database.execute("INSERT INTO rows VALUES (zeroblob(100))").rowcount for _ in range(goal)),
+        count,
+    )
 
 
 async def langgraph_fanout(count: int) -> Figures:

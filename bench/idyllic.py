@@ -1,6 +1,6 @@
 """Times `promptscript check` on Idyllic documents of 100, 1,000 and 10,000 paragraphs, as text and as a tree.
 
-    python3 bench/idyllic.py [--bin target/release/promptscript]
+    python3 bench/idyllic.py [--binary target/release/promptscript]
 
 Each figure is the median wall time of the whole command, so the row for one paragraph shows what starting costs.
 """
@@ -50,10 +50,10 @@ def milliseconds(command: list[str], folder: Path, repeats: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--bin", type=Path, default=Path("target/release/promptscript"))
+    parser.add_argument("--binary", type=Path, default=Path("target/release/promptscript"))
     parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
-    binary = str(options.bin.resolve())
+    binary = str(options.binary.resolve())
     print(f"{'paragraphs':>10} {'text ms':>9} {'tree ms':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -36,5 +36,5 @@ if "FAIL" in text and not Path("fixed").exists():
 if "BUSY" in text and Path("calls.jsonl").read_text().count("BUSY") < 3:
     answer(None, success=False, error="busy", metadata={"retryable": True})
 if text.startswith("EXEC "):
-    exec(text[5:])
+    exec(text[5:])  # noqa: S102 - each test states how the module misbehaves
 answer(f"{sys.argv[1]}({text})")
