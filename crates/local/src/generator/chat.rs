@@ -9,7 +9,7 @@ use promptscript_core::Json;
 use serde::{Deserialize, Serialize};
 use tokenizers::Tokenizer;
 
-use super::turns::{Role, Turn};
+use super::turns::{Question, Role, Turn};
 use crate::error::{Error, Result};
 use crate::math::on_all_cores;
 use crate::store::{Pack, PackWriter};
@@ -145,8 +145,8 @@ impl Chat {
     }
 
     /// The tokens of a conversation, up to where the model's reply begins.
-    pub fn encode(&self, turns: &[Turn]) -> Result<Vec<u32>> {
-        let frame = self.template.render(turns).map_err(template_error)?;
+    pub fn encode(&self, Question { turns, opening, .. }: &Question) -> Result<Vec<u32>> {
+        let frame = self.template.render(turns).map_err(template_error)? + *opening;
         let fill = |part: &str| {
             let text = |piece: &str| turns.get(piece.parse::<usize>().ok()?).map(|turn| turn.text.as_str());
             let pieces = part.split(PLACE).enumerate();

@@ -10,6 +10,9 @@ const SCHEMA: &str = include_str!("prompts/schema.txt");
 const TOOLS: &str = include_str!("prompts/tools.txt");
 const RESULT: &str = include_str!("prompts/result.txt");
 const ANSWER: &str = include_str!("prompts/answer.txt");
+/// The choice, listed among the tools, that means using none.
+const NO_TOOL: &str = "write_answer";
+const CALL: &str = "<tool_call>\n";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -35,15 +38,22 @@ pub struct Turn {
 }
 
 /// One thing to ask the model.
+#[derive(Default)]
 pub struct Question {
     pub turns: Vec<Turn>,
+    /// How the reply begins, which the model has no say in.
+    pub opening: &'static str,
     pub schema: Option<Json>,
 }
 
 impl Question {
-    /// Asks for the prompt's answer, with no mention of its tools.
+    /// Asks for the prompt's answer. It shows no tools and no calls, which would be copied in place of an answer.
     pub fn answer(prompt: &Prompt) -> Self {
-        let mut question = Self::conversation(prompt);
+        let mut question = Self::conversation(prompt, &prompt.system, |question, call, result| {
+            let (before, after) = RESULT.trim_end().split_once("{result}").unwrap_or_default();
+            let before = before.replace("{tool}", &call.name).replace("{arguments}", &call.arguments.to_string());
+            question.say(Role::User, &format!("{before}{result}{after}"));
+        });
         if let Some(schema) = &prompt.schema {
             question.say(Role::User, &SCHEMA.trim_end().replace("{schema}", &schema.to_string()));
             question.schema = Some(Json::clone(schema));
@@ -53,31 +63,35 @@ impl Question {
         question
     }
 
-    /// Asks which tool to use. The tools come last, so that this shares its start with the answer.
+    /// Asks which tool to use, in the form that Qwen and SmolLM were trained on.
     pub fn tool(prompt: &Prompt) -> Self {
-        let mut question = Self::conversation(prompt);
-        let describe = |tool: &Tool| {
-            let arguments = tool.schema.get("properties").cloned().unwrap_or_else(|| json!({}));
-            format!("- {}: {} Arguments: {arguments}", tool.name, tool.description)
+        let describe = |Tool { name, description, schema }: &Tool| {
+            format!(r#"{{"name": "{name}", "description": {}, "parameters": {schema}}}"#, json!(description))
         };
         let tools: Vec<_> = prompt.tools.iter().map(describe).collect();
-        question.say(Role::User, &TOOLS.trim_end().replace("{tools}", &tools.join("\n")));
+        let system = format!("{}\n\n{}", prompt.system, TOOLS.replace("{tools}", &tools.join("\n")));
+        let question =
+            Self::conversation(prompt, system.trim(), |question, ToolCall { name, arguments, .. }, result| {
+                let call = format!(r#"{{"name": "{name}", "arguments": {arguments}}}"#);
+                question.say(Role::Assistant, &format!("{CALL}{call}\n</tool_call>"));
+                question.say(Role::User, &format!("<tool_response>\n{result}\n</tool_response>"));
+            });
 
         let call = |(index, tool): (usize, &Tool)| {
             let mut arguments = Json::clone(&tool.schema);
             rebase(&mut arguments, &format!("#/anyOf/{index}/properties/arguments"));
-            let properties = json!({ "tool": { "const": tool.name }, "arguments": arguments });
-            json!({ "type": "object", "properties": properties, "required": ["tool", "arguments"] })
+            let properties = json!({ "name": { "const": tool.name }, "arguments": arguments });
+            json!({ "type": "object", "properties": properties, "required": ["name", "arguments"] })
         };
-        let none = json!({ "type": "object", "properties": { "tool": { "const": "none" } }, "required": ["tool"] });
+        let none = json!({ "type": "object", "properties": { "name": { "const": NO_TOOL } }, "required": ["name"] });
         let choices: Vec<_> = prompt.tools.iter().enumerate().map(call).chain([none]).collect();
-        question.schema = Some(json!({ "anyOf": choices }));
-        question
+        Self { opening: CALL, schema: Some(json!({ "anyOf": choices })), ..question }
     }
 
-    fn conversation(prompt: &Prompt) -> Self {
-        let mut question = Self { turns: Vec::new(), schema: None };
-        question.say(Role::System, &prompt.system);
+    /// The prompt's messages. `tell` adds an earlier call and its result.
+    fn conversation(prompt: &Prompt, system: &str, tell: impl Fn(&mut Self, &ToolCall, &str)) -> Self {
+        let mut question = Self::default();
+        question.say(Role::System, system);
         for message in &prompt.messages {
             match message {
                 Message::User(parts) => {
@@ -87,15 +101,11 @@ impl Question {
                         }
                     }
                 }
-                // A call is told with its result. Shown as a turn, it would be copied in place of an answer.
                 Message::Assistant(reply) => question.say(Role::Assistant, &reply.text),
-                Message::Tool { call, name, content } => {
-                    let arguments = calls(prompt).find(|made| made.id == *call).map(|made| &made.arguments);
-                    let (before, after) = RESULT.trim_end().split_once("{result}").unwrap_or_default();
-                    let arguments = arguments.map_or("{}".into(), Json::to_string);
-                    let before = before.replace("{tool}", name).replace("{arguments}", &arguments);
-                    question.say(Role::User, &format!("{before}{content}{after}"));
-                }
+                Message::Tool { call, content, .. } => match calls(prompt).find(|made| made.id == *call) {
+                    Some(call) => tell(&mut question, call, content),
+                    None => question.say(Role::User, content),
+                },
             }
         }
         question
@@ -114,7 +124,7 @@ impl Question {
 /// The call in an answer to [`Question::tool`]. One that was made before would teach nothing, and is none.
 pub fn chosen_call(prompt: &Prompt, answer: &str) -> Option<ToolCall> {
     let answer: Json = serde_json::from_str(answer).ok()?;
-    let (name, arguments) = (answer["tool"].as_str()?, answer.get("arguments")?);
+    let (name, arguments) = (answer["name"].as_str()?, answer.get("arguments")?);
     let id = format!("call_{}", calls(prompt).count() + 1).into();
     let repeated = calls(prompt).any(|made| made.name == name && made.arguments == *arguments);
     (!repeated).then(|| ToolCall { id, name: name.into(), arguments: arguments.clone() })
@@ -160,7 +170,7 @@ mod tests {
         let under_schema = show(&Question::answer(&prompt.clone().schema(schema.clone())));
 
         let tool = Tool { name: "weather".into(), description: "Today's weather.".into(), schema: schema.into() };
-        let call = chosen_call(&prompt, r#"{"tool": "weather", "arguments": {"city": "Oslo"}}"#).unwrap();
+        let call = chosen_call(&prompt, r#"{"name": "weather", "arguments": {"city": "Oslo"}}"#).unwrap();
         let result = Message::Tool { call: call.id.clone(), name: call.name.clone(), content: "Snow {tool}".into() };
         prompt.tools.push(tool);
         prompt.messages.extend([Message::Assistant(Reply { calls: vec![call], ..Reply::default() }), result]);

@@ -63,7 +63,7 @@ pub fn serve(model: &Loaded, jobs: &Receiver<Job>) {
 }
 
 fn answer(model: &Loaded, job: &Job, memory: &mut Memory) -> Result<Usage, Refusal> {
-    let (prompt, window) = (model.chat.encode(&job.question.turns)?, job.limits.window);
+    let (prompt, window) = (model.chat.encode(&job.question)?, job.limits.window);
     if prompt.is_empty() || prompt.len() + SHORTEST_REPLY > window {
         return Err(beyond_window(&format!("{} tokens", prompt.len()), window).into());
     }
