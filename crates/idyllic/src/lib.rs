@@ -8,6 +8,7 @@ mod directives;
 mod document;
 mod edit;
 mod import;
+mod layout;
 mod names;
 mod plan;
 mod problems;

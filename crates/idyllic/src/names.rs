@@ -12,7 +12,7 @@ use crate::tree::{Builtin, Change, Target};
 /// The event of a timer.
 pub const TIME: &str = "time";
 /// The events that the runtime itself announces.
-const RUN_EVENTS: [&str; 2] = ["run.failed", "run.waiting"];
+pub const RUN_EVENTS: [&str; 2] = ["run.failed", "run.waiting"];
 
 /// A name without what a mention ignores: letter case, underscores and hyphens.
 pub fn key(name: &str) -> EcoString {
@@ -193,7 +193,8 @@ pub fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     names.into_iter().take(20).map(|name| format!("`{}`", name.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
-fn snake_case(name: &str) -> String {
+/// `SendMessage` as `send_message`.
+pub fn snake_case(name: &str) -> String {
     let mut snake = String::new();
     let mut after_lower = false;
     for c in name.chars() {

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use promptscript_core::{
-    EcoString, EffectKind, MAIN, ObjectInfo, ObjectKind, Offer, Param, Place, Site, Type, Value, eco_format,
+    EcoString, EffectKind, MAIN, Object, ObjectInfo, ObjectKind, Offer, Param, Place, Site, Trigger, Type, Value,
+    eco_format,
 };
 
 use crate::directives::Settings;
+use crate::names::{key, snake_case};
 use crate::tree::Change;
 
 /// The name of the argument that is an offer's input.
@@ -15,6 +17,11 @@ pub const INPUT: &str = "input";
 pub const INSTRUCTION: &str = "instruction";
 /// The name of what started a watch.
 pub const EVENT: &str = "event";
+/// The parameter that says which conversation a message belongs to.
+const CHAT: &str = "chat";
+/// The words in a function's name that mark its input as a message to someone.
+const SPEAKING: [&str; 10] =
+    ["send", "reply", "respond", "answer", "message", "mail", "email", "notify", "say", "tell"];
 
 pub struct Plan {
     pub steps: Vec<Step>,
@@ -208,11 +215,13 @@ pub struct Slot {
     /// An input may have several.
     pub types: Vec<Type>,
     pub is_input: bool,
+    /// For a destination, the addresses that the author wrote in the call's words.
+    pub addresses: Vec<EcoString>,
 }
 
 impl Slot {
     pub fn of(param: Param) -> Self {
-        Self { types: vec![param.ty.clone()], param, is_input: false }
+        Self { types: vec![param.ty.clone()], param, is_input: false, addresses: Vec::new() }
     }
 
     /// Whether a call cannot do without it.
@@ -250,6 +259,31 @@ impl Callee {
         self.offer.effect != EffectKind::Read
     }
 
+    fn is_source_of(&self, event: &str) -> bool {
+        event.split_once('.').is_some_and(|(module, _)| key(module) == key(&self.offer.module))
+    }
+
+    /// The parameter by which it answers an event: `chat`, or the first destination if the event is its module's.
+    pub fn reply_param(&self, event: &str) -> Option<&Param> {
+        let (params, is_source) = (&self.offer.params, self.is_source_of(event));
+        let chat = params.iter().find(|it| it.from_chat || (it.name == CHAT && (it.destination || is_source)));
+        chat.or_else(|| params.iter().find(|it| it.destination && is_source))
+    }
+
+    /// Whether a call says its input to someone in the run's conversation, unlike a sale or a mail to a third party.
+    pub fn speaks(&self, params: &Object, trigger: Option<&Trigger>) -> bool {
+        let offer = &self.offer;
+        let mut recipients = offer.params.iter().filter(|param| param.destination && param.name != "url").peekable();
+        let is_message = recipients.peek().is_some()
+            || trigger.is_some_and(|trigger| self.is_source_of(&trigger.event))
+            || snake_case(&offer.name()).split(['.', '_', '-']).any(|word| SPEAKING.contains(&word));
+        let stays = |chat: &EcoString| {
+            let is_chat = |param: &Param| params.get(&param.name).map_or(param.from_chat, |to| to.to_text() == *chat);
+            recipients.peek().is_none() || recipients.any(is_chat)
+        };
+        offer.effect == EffectKind::Write && is_message && trigger.and_then(|it| it.chat.as_ref()).is_none_or(stays)
+    }
+
     /// Its input, if it takes one, and then its parameters.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let types = &self.offer.input;
@@ -257,6 +291,7 @@ impl Callee {
             param: Param::new(INPUT, ty.clone(), "").required(),
             types: types.clone(),
             is_input: true,
+            addresses: Vec::new(),
         });
         input.into_iter().chain(self.offer.params.iter().cloned().map(Slot::of))
     }

@@ -5,11 +5,11 @@ use std::mem;
 use std::sync::Arc;
 
 use promptscript_core::schedule::Schedule;
-use promptscript_core::{EcoString, EventOffer, FAST, Fault, Object, Param, Type, Value, Watch};
+use promptscript_core::{EcoString, EventOffer, FAST, Fault, Object, Param, Type, Value, Watch, eco_format};
 
 use super::mentions::described_by;
 use super::{Checker, Context, Known, Layer, Meaning, ends};
-use crate::names::{TIME, find, key};
+use crate::names::{RUN_EVENTS, TIME, find, key};
 use crate::plan::{Act, Case, EVENT, Guidance, Handler, Operand, Root, Step};
 use crate::tree::{Argument, Body, Builtin, Expression, Kind, Mention, Node, Target};
 
@@ -18,6 +18,10 @@ const OTHERWISE: &str = "none of the other cases applies";
 /// The words of a case that is meant to catch whatever the others do not.
 const CATCH_ALL: [&str; 5] = ["otherwise", "anything else", "everything else", "something else", "none of"];
 const WHEN: &str = "when";
+/// The start of the name of an event about a file.
+const FOLDER: &str = "folder.";
+/// When a schedule that names only days is due.
+const USUAL_TIME: &str = "at 9am";
 
 impl Checker<'_, '_> {
     /// Adds what the `instructions` blocks among some nodes say to the guidance for all of them.
@@ -199,7 +203,9 @@ impl Checker<'_, '_> {
         self.layers = vec![Layer::default()];
         self.meets_files |= name != TIME;
         self.powers.insert(format!("start on {name} {}", Value::from(params.clone())));
-        let context = Context { least: 0, most: Some(1), event: Some(name.clone()), ..self.context.clone() };
+        let is_folder = name.starts_with(FOLDER) && self.names.event(&name).is_ok_and(|it| it.reply_to.is_none());
+        let has_chat = name != TIME && !RUN_EVENTS.contains(&name.as_str()) && !is_folder;
+        let context = Context { least: 0, most: Some(1), event: Some(name.clone()), has_chat, ..self.context.clone() };
         let (body, _) =
             self.inner(body, context, Layer { values: [(EVENT.into(), Known::default())].into(), ..Layer::default() });
         (self.layers, self.outside, self.context.least) = (layers, outside, least);
@@ -216,8 +222,13 @@ impl Checker<'_, '_> {
         };
         let (name, offer, arguments) = match (&event.target, arguments) {
             (Target::Event(name), _) if name == TIME => {
-                let phrase = if let [only] = arguments { text(only) } else { None }.unwrap_or_default();
-                Schedule::parse(&phrase)?;
+                let mut phrase = if let [only] = arguments { text(only) } else { None }.unwrap_or_default();
+                if let Err(fault) = Schedule::parse(&phrase) {
+                    phrase = eco_format!("{phrase} {USUAL_TIME}");
+                    Schedule::parse(&phrase).map_err(|_| fault)?;
+                    let message = format!("this names no time of day, so it runs {USUAL_TIME}");
+                    self.problems.warn(&event.span, "assumed-time", message, format!("write `@time({phrase})`"));
+                }
                 return Ok((name.clone(), [(WHEN, phrase.into())].into_iter().collect(), Vec::new()));
             }
             (Target::Event(name), _) => (name.clone(), self.names.event(name)?, arguments),

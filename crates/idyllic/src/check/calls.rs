@@ -2,18 +2,17 @@
 
 use std::ops::Range;
 
-use promptscript_core::{EffectKind, Fault, Fit, Type, Use, Value, convert};
+use promptscript_core::{EcoString, EffectKind, Fault, Fit, Type, Use, Value, convert};
 
 use super::mentions::{described_by, not_a_value};
 use super::prose::DIRECTIVES;
 use super::{Checker, Known, Meaning};
 use crate::directives::Settings;
-use crate::names::{TIME, find, no_member};
+use crate::names::{find, no_member};
 use crate::plan::{Act, Callee, INPUT, INSTRUCTION, Invocation, Operand, Slot, Word};
 use crate::tree::{Argument, Call, Inline, Mention, Node, Target};
 
 const MODEL: &str = "model";
-const CHAT: &str = "chat";
 
 impl Checker<'_, '_> {
     pub(super) fn callee(&mut self, mention: &Mention) -> Option<Callee> {
@@ -179,12 +178,20 @@ impl Checker<'_, '_> {
         let is_question = offer.name() == "ask" && takes_input;
         let whole = whole_value(&call.words).filter(|_| takes_input && !instructs && !is_question);
         let is_free = has_words && whole.is_none() && !is_question;
-        let names_recipient =
-            is_free && open.iter().any(|slot| slot.param.destination) && self.names_recipient(content);
-        let has_chat = self.context.event.as_ref().is_some_and(|event| event != TIME);
-        for slot in open {
+        let may_address = is_free && open.iter().any(|slot| slot.param.destination);
+        let addresses = if may_address { self.addresses(content) } else { Vec::new() };
+        let pointers = content.iter().filter(|inline| !matches!(inline, Inline::Text(_))).count();
+        let has_chat = self.context.has_chat;
+        let event = self.context.event.as_ref().filter(|_| has_chat);
+        let reply = event.and_then(|event| call.callee.reply_param(event)).map(|param| param.name.clone());
+        for mut slot in open {
+            slot.addresses = if slot.param.destination { addresses.clone() } else { Vec::new() };
             let (param, label) = (&slot.param, &function.label);
             let name = &param.name;
+            let is_reply = reply.as_ref() == Some(name);
+            // In "the answer to the question", the word "to" must not take a reply away from its chat.
+            let names_recipient =
+                may_address && (!addresses.is_empty() || (says_to(content) && !is_reply) || pointers > 1);
             let reads_scope = offer.ai && slot.takes_text() && offer.find_param(INSTRUCTION).is_ok();
             let operand = match () {
                 _ if slot.is_input && is_question && has_words => Operand::Spoken,
@@ -207,7 +214,7 @@ impl Checker<'_, '_> {
                 },
                 _ if param.from_chat && (has_chat || !param.default.is_null() || offer.unready.is_some()) => continue,
                 _ if param.destination && !param.from_chat && names_recipient => Operand::Guided,
-                _ if param.destination && has_chat && (slot.is_needed() || name == CHAT) => Operand::Chat,
+                _ if is_reply || (param.destination && has_chat && slot.is_needed()) => Operand::Chat,
                 _ if param.from_chat || (param.destination && slot.is_needed()) => {
                     let default = if param.from_chat {
                         format!(", or set a default `{name}` under [modules.{}]", offer.module)
@@ -265,19 +272,8 @@ impl Checker<'_, '_> {
         }
     }
 
-    /// Whether a guided call's words point at a recipient. Addresses in them count as the author's own.
-    fn names_recipient(&mut self, content: &[Inline]) -> bool {
-        let says_to = |text: &str| {
-            text.split_whitespace().any(|word| ["to", "from", "at"].contains(&word.to_lowercase().as_str()))
-        };
-        let pointers = content.iter().filter(|inline| !matches!(inline, Inline::Text(_))).count();
-        self.addresses(content)
-            || pointers > 1
-            || content.iter().any(|inline| matches!(inline, Inline::Text(text) if says_to(text)))
-    }
-
-    /// Notes the e-mail and web addresses that the author wrote in a sentence, and tells if there were any.
-    pub(super) fn addresses(&mut self, content: &[Inline]) -> bool {
+    /// Notes the e-mail and web addresses that the author wrote in a sentence, and gives them.
+    pub(super) fn addresses(&mut self, content: &[Inline]) -> Vec<EcoString> {
         let texts = content.iter().filter_map(|inline| if let Inline::Text(text) = inline { Some(text) } else { None });
         let words = texts
             .flat_map(|text| text.split_whitespace())
@@ -286,14 +282,20 @@ impl Checker<'_, '_> {
             word.contains("://")
                 || word.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'))
         };
-        let mut found = false;
+        let mut found = Vec::new();
         for address in words.filter(is_address) {
             self.summary.literals.insert(address.into());
             self.powers.insert(format!("send to {address}"));
-            found = true;
+            found.push(address.into());
         }
         found
     }
+}
+
+/// Whether some words may describe a recipient, as far as English shows it.
+fn says_to(content: &[Inline]) -> bool {
+    let points = |word: &str| ["to", "from", "at"].iter().any(|it| it.eq_ignore_ascii_case(word));
+    content.iter().any(|inline| matches!(inline, Inline::Text(text) if text.split_whitespace().any(points)))
 }
 
 /// The value that is all there is to a call's words: one mention, one dynamic value or one quotation.

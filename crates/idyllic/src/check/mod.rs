@@ -97,6 +97,8 @@ struct Context {
     guidance: Arc<Guidance>,
     /// The event of the watch that it is in.
     event: Option<EcoString>,
+    /// Whether that event can come from a chat.
+    has_chat: bool,
     /// Whether a model's reading of outside text decides if it runs.
     steerable: bool,
 }

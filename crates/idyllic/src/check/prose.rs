@@ -97,6 +97,12 @@ impl Checker<'_, '_> {
                     message,
                     "to make exactly this call, start a paragraph with it",
                 );
+            } else if mention.target.is_callable()
+                && text_at(index.wrapping_sub(1)).ends_with('\n')
+                && text_at(index + 1).starts_with(' ')
+            {
+                let message = format!("this line goes on with the prose above, so a model may never use `@{label}`");
+                self.problems.warn(span, "call-in-prose", message, "if it is a step, leave a blank line before it");
             }
         }
     }

@@ -260,6 +260,11 @@ impl<'a> Turn<'_, 'a> {
             let value = match used.map(|used| choices(view, slot).into_iter().find(|(name, _)| name == used)) {
                 Some(Some((_, found))) => self.adapt(found, slot).await?,
                 Some(None) => return Ok(Err(format!("no value of that name fits `{}`", slot.param.name))),
+                None if value.is_null()
+                    && let Some(chat) = self.reply_chat(callee, slot) =>
+                {
+                    chat
+                }
                 None if value.is_null() && slot.is_needed() => {
                     return Ok(Err(format!("it needs `{}`", slot.param.name)));
                 }

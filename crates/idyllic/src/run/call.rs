@@ -1,7 +1,7 @@
 //! Making a call: its arguments, its approval, and the call itself.
 
 use promptscript_core::{
-    Call, CallResult, EcoString, Effect, EffectKind, Failure, Fault, Object, Policy, Value, eco_format, estimate_tokens,
+    Call, CallResult, EcoString, Effect, Failure, Fault, Object, Policy, Value, eco_format, estimate_tokens,
 };
 
 use super::context::Purpose;
@@ -89,7 +89,10 @@ impl<'a> Turn<'_, 'a> {
             let offer = &call.callee.offer;
             let step = format!("{} {}\n({})", offer.name(), reading(&words), offer.description);
             let filled = self.fill(step.trim_end_matches("\n()"), &asked, true).await?;
-            asked.iter().zip(filled).for_each(|((slot, _), value)| arguments.set(slot, value));
+            for ((slot, _), value) in asked.iter().zip(filled) {
+                let value = if value.is_null() { self.reply_chat(&call.callee, slot) } else { Some(value) };
+                arguments.set(slot, value.unwrap_or_default());
+            }
         }
         Ok(arguments)
     }
@@ -117,10 +120,21 @@ impl<'a> Turn<'_, 'a> {
         Ok(parts.join("\n\n").into())
     }
 
+    /// The chat that the run's event came from, as a number for a slot that takes one.
+    fn event_chat(&self, slot: &Slot) -> Option<Value> {
+        let chat = self.run.inputs.event.as_ref()?.chat.as_ref()?;
+        Some(Value::parse_json(chat).ok().filter(|_| !slot.takes_text()).unwrap_or_else(|| chat.clone().into()))
+    }
+
+    /// That chat, if this is the slot by which a function answers the event.
+    pub fn reply_chat(&self, callee: &Callee, slot: &Slot) -> Option<Value> {
+        let reply = callee.reply_param(&self.run.inputs.event.as_ref()?.event)?;
+        self.event_chat(slot).filter(|_| reply.name == slot.param.name)
+    }
+
     fn chat(&self, slot: &Slot) -> Result<Value, Fault> {
-        let chat = self.run.inputs.event.as_ref().and_then(|trigger| trigger.chat.clone());
         let name = &slot.param.name;
-        chat.map(Value::from).or((!slot.is_needed()).then_some(Value::Null)).ok_or_else(|| {
+        self.event_chat(slot).or((!slot.is_needed()).then_some(Value::Null)).ok_or_else(|| {
             Fault::new("missing-destination", format!("the event came from no chat, so nothing says what `{name}` is"))
                 .hint(format!("give the call a `{name}` argument"))
         })
@@ -174,7 +188,8 @@ impl<'a> Turn<'_, 'a> {
             return self.change(object, *change, input).await;
         }
         let offer = callee.offer.clone();
-        let sent = Some(input.clone()).filter(|input| offer.effect == EffectKind::Write && input.as_str().is_some());
+        let speaks = input.as_str().is_some() && callee.speaks(&params, self.run.inputs.event.as_ref());
+        let sent = speaks.then(|| input.clone());
         let schema = self.step.settings.returns.clone().filter(|_| is_statement);
         let result = self.perform(Effect::Call(Call { offer, input, params, schema, policy: self.policy() })).await?;
         if let Some(text) = sent.filter(|_| result.success()) {

@@ -13,7 +13,7 @@ use crate::schema;
 /// How many earlier values one argument is offered.
 const MOST_CHOICES: usize = 60;
 
-/// The earlier values that could fill a slot, by name: what is mentioned first, then the newest.
+/// The earlier values that could fill a slot, by name: the author's addresses, what is mentioned, then the newest.
 pub fn choices(view: &View, slot: &Slot) -> Vec<(EcoString, Found)> {
     let (mentioned, others): (Vec<_>, Vec<_>) = view.values.iter().rev().partition(|shown| shown.is_mentioned);
     let found = mentioned.into_iter().chain(others).filter_map(|shown| Some((shown, shown.value.as_ref()?)));
@@ -33,7 +33,12 @@ pub fn choices(view: &View, slot: &Slot) -> Vec<(EcoString, Found)> {
         std::iter::once((shown.name.clone(), Found { value: value.clone(), file: shown.file.clone() })).chain(parts)
     });
     let mut names = std::collections::HashSet::new();
-    all.filter(|(name, found)| fits(found, slot) && names.insert(name.clone())).take(MOST_CHOICES).collect()
+    let written = slot.addresses.iter().map(|it| (it.clone(), Found { value: it.clone().into(), file: None }));
+    written
+        .chain(all)
+        .filter(|(name, found)| fits(found, slot) && names.insert(name.clone()))
+        .take(MOST_CHOICES)
+        .collect()
 }
 
 fn fits(found: &Found, slot: &Slot) -> bool {

@@ -68,8 +68,15 @@ impl<'a> Parser<'a, '_> {
                 _ if let Some((level, title)) = marks::heading(line) => Kind::Section { level, title: title.into() },
                 _ if marks::is_rule(line, "-*_=") => Kind::Rule,
                 _ if let Some((header, rest)) = self.header_at(self.at) => {
-                    let block = self.block(header, span, rest);
+                    let block = self.block(header, self.at..self.at + without_comment(line).len(), rest);
                     nodes.extend(self.comments.drain(..).chain(block));
+                    continue;
+                }
+                _ if self.is_whole_block(line) => {
+                    let hint = "end the line after the `{`, and put the `}` on a line of its own";
+                    self.problems.error(&span, "malformed-block", "a block cannot stand on one line", hint);
+                    header.inspect(|header| self.problems.excuse(header));
+                    self.at = span.end;
                     continue;
                 }
                 _ if let Some(end) = self.underline() => {
@@ -110,7 +117,27 @@ impl<'a> Parser<'a, '_> {
 
     /// The header that starts here, and where the part after its keywords starts.
     fn header_at(&self, at: usize) -> Option<(Header<'a>, usize)> {
-        let stem = self.line_at(at).trim_end().strip_suffix('{').filter(|stem| !stem.ends_with('\\'))?;
+        self.header_of(without_comment(self.line_at(at).trim_end()).strip_suffix('{')?, at)
+    }
+
+    /// Whether the current line is `header { statement }`, which would otherwise pass for prose with a dynamic value.
+    fn is_whole_block(&self, line: &'a str) -> bool {
+        let Some((stem, _)) = line.split_once("{ ").filter(|_| line.ends_with('}')) else { return false };
+        match self.header_of(stem, self.at) {
+            Some((Header::Watch | Header::ForEach(_), rest)) => {
+                let source = self.text[rest..self.at + stem.len()].trim_end();
+                source.ends_with(')') || !source.contains(' ')
+            }
+            Some((Header::Unknown, _)) | None => false,
+            Some(_) => true,
+        }
+    }
+
+    /// The header that some words before a `{` make.
+    fn header_of(&self, stem: &'a str, at: usize) -> Option<(Header<'a>, usize)> {
+        if stem.ends_with('\\') {
+            return None;
+        }
         let word = |text: &'a str, word| after_word(text, word).map(str::trim_start);
         let alone = |keyword| {
             let rest = word(stem, keyword)?.trim_start_matches(':').trim_start();
@@ -242,6 +269,14 @@ impl<'a> Parser<'a, '_> {
         self.problems.error(&(start..start + fence.len()), "unclosed-fence", "this fenced text never ends", hint);
         String::new()
     }
+}
+
+/// A line up to its `{`, if only a comment follows that.
+fn without_comment(line: &str) -> &str {
+    let is_last = |comment: &str| comment.split_once(COMMENT_CLOSE).is_some_and(|(_, after)| after.is_empty());
+    let words =
+        line.split_once(COMMENT_OPEN).filter(|(_, comment)| is_last(comment)).map(|(words, _)| words.trim_end());
+    words.filter(|words| words.ends_with('{')).unwrap_or(line)
 }
 
 /// Whether a line is a `}`, with at most a comment after it.

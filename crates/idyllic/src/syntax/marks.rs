@@ -75,6 +75,14 @@ pub fn looks_like_json(text: &str) -> bool {
     text.strip_prefix('{').is_some_and(|inner| inner.trim_start().starts_with('"'))
 }
 
+/// Whether a text starts like `(name: "value"`, and not like a remark in brackets.
+pub fn looks_like_arguments(text: &str) -> bool {
+    let Some(inner) = text.strip_prefix('(') else { return false };
+    let name = name(inner);
+    let value = inner[name.len()..].strip_prefix([':', '=']).filter(|_| !name.is_empty());
+    value.is_some_and(|value| value.trim_start_matches(is_blank).starts_with(['"', '@', '{', '[']))
+}
+
 /// The length of the JSON object at the start of a text, or else how far the paragraph goes without closing it.
 pub fn json_span(text: &str) -> Result<usize, usize> {
     let (mut depth, mut quoted, mut escaped) = (0usize, false, false);

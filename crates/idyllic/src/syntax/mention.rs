@@ -3,6 +3,7 @@
 use promptscript_core::{EcoString, Fault};
 
 use super::{Parser, marks};
+use crate::directives;
 use crate::tree::{Id, Mention, Span, Target};
 
 /// A mention as it is written, before any error about it is reported.
@@ -23,6 +24,25 @@ impl Parser<'_, '_> {
     pub(super) fn bare_mention(&mut self) -> Option<Mention> {
         let written = self.spelled(self.at, false)?;
         Some(self.accept(written))
+    }
+
+    /// At an `@` or a `#`, warns if only a missing space keeps it from being an object or a directive.
+    pub(super) fn warn_if_attached(&mut self) {
+        let (before, (mark, after)) = (&self.text[..self.at], self.rest().split_at(1));
+        // Scripts such as Chinese put no space after the name either.
+        let name = &after[..after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(after.len())];
+        let is_address = before.ends_with(|c: char| c.is_ascii_alphanumeric())
+            || before.ends_with("](")
+            || after[name.len()..].strip_prefix('.').is_some_and(|host| !marks::name(host).is_empty());
+        let is_known = match mark {
+            "@" => !marks::allows_mention(before) && self.names.object(name).is_some(),
+            _ => !before.ends_with('/') && directives::exists(name, self.names.resolver),
+        };
+        if is_known && !is_address {
+            let message = format!("`{mark}{name}` touches what comes before it, so it is only text");
+            let span = self.at..self.at + 1 + name.len();
+            self.problems.warn(&span, "attached-mark", message, "put a space before it, and between it and a word");
+        }
     }
 
     fn accept(&mut self, Written { mention, found }: Written) -> Mention {

@@ -29,11 +29,17 @@ impl Parser<'_, '_> {
         let call = self.begins_call(self.at);
         let mut kind = match self.function() {
             Some(function) => {
+                if marks::looks_like_arguments(self.rest().trim_start_matches(is_blank)) {
+                    self.skip(is_blank);
+                }
                 let arguments = self.arguments().unwrap_or_else(|| {
                     self.problems.excuse(&function.span);
                     Vec::new()
                 });
-
+                // Nothing else can be meant here, and a lost `#approve` would let the call through.
+                if !arguments.is_empty() {
+                    self.directive_here();
+                }
                 let mut content = self.words(Until::Statement { indent, call: true });
                 if let Some(Inline::Text(first)) = content.first_mut() {
                     *first = first.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, ',' | ':')).into();
@@ -227,10 +233,17 @@ impl Parser<'_, '_> {
                     self.unbalanced();
                     None
                 }
-                '@' => self.mention(false).map(Inline::Mention),
+                '@' => {
+                    self.warn_if_attached();
+                    self.mention(false).map(Inline::Mention)
+                }
                 '#' if self.directive() => {
                     self.close_gap(&mut text, content.is_empty());
                     continue;
+                }
+                '#' => {
+                    self.warn_if_attached();
+                    None
                 }
                 '<' if rest.starts_with(COMMENT_OPEN) => {
                     let comment = self.comment();
@@ -329,9 +342,15 @@ impl Parser<'_, '_> {
 
     /// Reads a directive, if one starts here.
     fn directive(&mut self) -> bool {
+        marks::allows_directive(&self.text[..self.at]) && self.directive_here()
+    }
+
+    /// Reads a directive, whatever comes before it.
+    fn directive_here(&mut self) -> bool {
         let start = self.at;
-        let after = self.rest().strip_prefix('#').filter(|_| marks::allows_directive(&self.text[..start]));
-        let Some(name) = after.and_then(|after| self.directive_name(after)) else { return false };
+        let Some(name) = self.rest().strip_prefix('#').and_then(|after| self.directive_name(after)) else {
+            return false;
+        };
         self.at += 1 + name.len();
         let argument = marks::enclosed(self.rest(), '(', ')');
         self.at += argument.map_or(0, |argument| argument.len() + 2);

@@ -58,6 +58,15 @@ fn each_mistake_is_reported_once_with_the_way_out() {
         ("decision {\ncase: a {\nGo #as(x).\n}\ncase: b {\n}\n}\n\n@look(@x)", "maybe-missing", "#as(x)"),
         ("@load(\"diary\")\n\nwatch @time(daily 9am) {\nRead the diary.\n}", "not-loaded", "`@diary`"),
         ("@stop\n\nGo.", "unreachable", "decision"),
+        ("watch @Run.Failed {\n@Chat.SendMessage(\"a\")\n}", "missing-destination", "[modules.chat]"),
+        ("watch @time(weekdays) {\n}", "assumed-time", "weekdays at 9am"),
+        ("instructions { Be kind. }", "malformed-block", "line of its own"),
+        ("for each x in @diary { Read it. }", "malformed-block", "line of its own"),
+        ("decision {\ncase: a { Go. }\n}", "malformed-block", "line of its own"),
+        ("Draft a reply\n@send the reply.", "call-in-prose", "blank line"),
+        ("Draft it.#approve", "attached-mark", "space"),
+        ("总结@diary的内容", "attached-mark", "space"),
+        ("Compare @diary,@budget, for zoë@diary.org and [this](#only).", "attached-mark", "space"),
     ] {
         let found = check(&source(text), &project()).diagnostics;
         assert_eq!(found.iter().map(|found| found.code.as_str()).collect::<Vec<_>>(), [code], "{text}");

@@ -82,3 +82,27 @@ fn a_bad_edit_is_refused_whole() {
     let stale = serde_json::from_value(json!({"base": read("Other.").revision(), "operations": []})).unwrap();
     assert_eq!(document.edit(&stale, &project()).unwrap_err()[0].code, "stale-edit");
 }
+
+#[test]
+fn an_edit_leaves_the_other_nodes_as_they_were_typed() {
+    let typed = "Plan\n====\n\n\n#kindly Draft <!-- why --> it.\n@look( input = \"a\" )\n\n\
+                 for each x in [1,2]{ <!-- both -->\n\tOne.\n\tTwo.\n}\nEnd.";
+    let document = read(typed);
+    let id = |text: &str| document.nodes().find(|node| node.headline().starts_with(text)).unwrap().id.clone();
+    for (operation, from, to) in [
+        (json!({"op": "replace", "id": id("End"), "text": "Stop."}), "}\nEnd.", "}\n\nStop.\n"),
+        (json!({"op": "add", "after": id("One"), "text": "New."}), "One.\n", "One.\n\n  New.\n\n"),
+        (json!({"op": "remove", "id": id("@look")}), "@look( input = \"a\" )\n", ""),
+        (
+            json!({"op": "replace", "id": id("Draft"), "text": "Write."}),
+            "#kindly Draft <!-- why --> it.\n",
+            "<!-- why -->\n\nWrite.\n\n",
+        ),
+    ] {
+        let edited = edit(&document, json!([operation])).unwrap().document;
+        for newline in ["\n", "\r\n"] {
+            let text = document.text_after(&edited, &source(&typed.replace('\n', newline)), &project());
+            assert_eq!(text, typed.replace(from, to).replace('\n', newline));
+        }
+    }
+}

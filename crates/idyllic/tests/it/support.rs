@@ -24,6 +24,10 @@ pub fn project() -> Project {
             events: vec![EventOffer { name: "new_message".into(), ..EventOffer::default() }],
             ..Manifest::new([text("chat.send_message").param(chat)])
         },
+        Manifest {
+            events: vec![EventOffer { name: "call".into(), ..EventOffer::default() }],
+            ..Manifest::new([text("pager.beep").param(Param { default: "owner".into(), ..param("to").destination() })])
+        },
         Manifest::new([read("market.prices"), text("market.sell")]),
     ];
     let offers = [

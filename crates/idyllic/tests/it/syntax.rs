@@ -40,6 +40,7 @@ fn a_statement_ends_where_a_reader_would_end_it() {
             "\u{feff}decision {\r\n\tcase: a {\r\n\t\tGo.\r\n\t}\r\n\totherwise {\r\n\t}\r\n}\r\n",
             "decision case prompt otherwise",
         ),
+        ("decision { <!-- why -->\ncase: a {<!-- so -->\nGo.\n}\n}", "decision comment case comment prompt"),
         ("", ""),
     ] {
         assert_eq!(kinds(text), expected, "{text}");

@@ -229,3 +229,42 @@ fn an_interruption_abandons_every_branch() {
     assert!(matches!(machine.run(&mut actions), Status::Finished(Ending::Cancelled)));
     assert!(matches!(actions[..], [Action::Abandon(_), Action::Abandon(_)]));
 }
+
+#[test]
+fn a_reply_goes_to_the_chat_that_asked_and_not_to_the_default() {
+    for (statement, replies) in [
+        ("@Pager.Beep(\"Hi\")", json!([])),
+        ("@Pager.Beep the answer to the question.", json!([{"input": {"value": "Hi"}, "to": {"value": "8"}}])),
+        ("@Pager.Beep @diary and @budget.", json!([{"input": {"value": "Hi"}, "to": null}])),
+        ("Answer with @Pager.Beep.", json!([["pager_beep", {"input": "Hi"}], "Done."])),
+    ] {
+        let mut engine = Engine::saying(replies).on("pager.call", json!({}));
+        engine.run(&format!("watch @Pager.Call {{\n{statement}\n}}"));
+        assert_eq!(engine.calls, ["pager.beep(Hi, to=7)"], "{statement}");
+    }
+}
+
+#[test]
+fn an_address_in_the_words_is_passed_on_without_being_retyped() {
+    let mut engine = Engine::saying(json!([{"input": {"value": "Hola"}, "to": {"use": "ana@example.org"}}]));
+    assert_eq!(engine.run("@mail un saludo para ana@example.org."), "mail(Hola, to=ana@example.org)");
+}
+
+#[test]
+fn a_conversation_holds_only_what_was_said_in_it() {
+    let mut engine = Engine::default().on("chat.new_message", json!({"text": "Sell"}));
+    engine.run(
+        "watch @Chat.NewMessage {\n@Market.Sell(\"BTC\")\n@mail(\"Private\", to: \"boss@example.org\")\n\
+         @Chat.SendMessage(\"Elsewhere\", chat: \"8\")\n@Chat.SendMessage(\"Sold\")\nUpdate @History.\n}",
+    );
+    let said: Vec<_> = engine.stored[0]["append"].as_array().unwrap().iter().map(|it| &it["text"]).collect();
+    assert_eq!(said, ["Sell", "Sold"]);
+}
+
+#[test]
+fn a_stray_or_missing_space_does_not_change_what_a_call_is() {
+    let mut engine = Engine { approver: Some(|_| Failure::new("no").into()), ..Engine::default() };
+    assert_eq!(engine.run("@look (input: \"a\")"), "look(a)");
+    assert!(engine.run("@send(\"a\")#approve").starts_with("not-approved"));
+    assert!(engine.prompts.is_empty());
+}

@@ -14,9 +14,10 @@ const RUNS: u32 = 200;
 const EXAMPLES: usize = 3;
 /// A literal longer than this, which the author never wrote, is something that a model composed.
 const LONGEST_CONSTANT: usize = 40;
-/// The directives that still mean something on a structured call, and whether only the last of several keeps each.
-const KEPT: [(&str, bool); 6] =
-    [("as", true), ("returns", true), ("approve", false), ("retry", false), ("timeout", false), ("optional", false)];
+/// The directives about a paragraph's result, which only the last of its calls keeps.
+const OF_RESULT: [&str; 2] = ["as", "returns"];
+/// The directives that every call keeps. The rest matter only where a model still reads or writes something.
+const OF_CALLS: [&str; 4] = ["approve", "retry", "timeout", "optional"];
 
 /// One time that the paragraph ran.
 struct Example {
@@ -112,8 +113,11 @@ impl Proposer<'_> {
             let is_last = index + 1 == calls.len();
             // The model may name a result for its next call, and nothing more: safeguards are the author's.
             call.directives.retain(|directive| directive.name == "as" && !is_last);
-            let is_kept =
-                |name: &str| KEPT.iter().any(|&(kept, last)| kept.eq_ignore_ascii_case(name) && (is_last || !last));
+            let asks_model = asks_model(proposed, resolver);
+            let is_kept = |name: &str| {
+                let is_among = |names: &[&str]| names.iter().any(|it| it.eq_ignore_ascii_case(name));
+                if is_among(&OF_RESULT) { is_last } else { asks_model || is_among(&OF_CALLS) }
+            };
             call.directives.extend(node.directives.iter().filter(|directive| is_kept(&directive.name)).cloned());
             let (id, content) = (node.id.clone(), Content::Node(Box::new(call)));
             operations.push(if is_last {
@@ -124,6 +128,13 @@ impl Proposer<'_> {
         }
         Ok(operations)
     }
+}
+
+/// Whether a structured call has a dynamic value, or is to a function that asks a model itself.
+fn asks_model(node: &Node, resolver: &dyn Resolver) -> bool {
+    let Kind::Call(Call { function, arguments, .. }) = &node.kind else { return false };
+    arguments.iter().any(|argument| matches!(argument.value, Expression::Dynamic(_)))
+        || resolver.offers().iter().any(|offer| offer.ai && function.target == Target::Function(offer.name()))
 }
 
 /// The offers of the modules that a paragraph mentions or, if it mentions none, all of them.

@@ -213,7 +213,7 @@ impl<'a> Files<'a> {
         }
         let can_ask = !self.json && std::io::stdin().is_terminal();
         let (status, exit, detail) = if accepted || (can_ask && confirmed()) {
-            let revision = self.save(&document).await?;
+            let revision = self.save(old, &document).await?;
             ("applied", 0, ("revision", revision))
         } else if can_ask {
             print::err("Nothing was changed.");
@@ -236,7 +236,7 @@ impl<'a> Files<'a> {
     }
 
     /// Writes whichever of the two files exist, unless someone changed them meanwhile, and gives the new revision.
-    async fn save(&self, document: &Document) -> Outcome<String> {
+    async fn save(&self, old: &Document, document: &Document) -> Outcome<String> {
         let now = Self::read(self.runtime, self.named, self.json)?;
         let content =
             |files: &Self| [&files.tree.1, &files.text.1].map(|it| it.as_ref().map(|it| it.text().to_owned()));
@@ -247,8 +247,9 @@ impl<'a> Files<'a> {
         if self.tree.1.is_some() {
             self.write(&self.tree.0, &document.to_json())?;
         }
-        if self.text.1.is_some() {
-            self.write(&self.text.0, &document.text())?;
+        if let Some(typed) = &self.text.1 {
+            let text = self.runtime.with_resolver(|resolver| old.text_after(document, typed, resolver)).await;
+            self.write(&self.text.0, &text)?;
         }
         // A text with no tree numbers its nodes afresh, so its revision is that of what was written.
         Ok(Self::read(self.runtime, self.named, self.json)?.document(false).await?.revision().into())

@@ -238,3 +238,12 @@ fn a_proposal_that_reaches_outside_its_target_changes_nothing() {
     assert_eq!(project.cli(&["doc", "edit", "main.idyllic", "shorten it", "--at", "n3", "--yes"]).code, 2);
     assert_eq!(project.read("main.idyllic"), "One.\n\nTwo.");
 }
+
+#[test]
+fn hardening_keeps_the_limits_on_a_model_that_still_reads_and_the_layout_of_the_rest() {
+    let project = Scratch::new(TOOLS);
+    let _model = script(&project, json!([proposing("@look(input: {a topic})".into())]));
+    project.write("main.idyllic", "@echo( \"private\" )\n\nTry a topic with @look #only #fast.\n");
+    assert_eq!(project.cli(&["doc", "harden", "main.idyllic", "3", "--yes"]).code, 0);
+    assert_eq!(project.read("main.idyllic"), "@echo( \"private\" )\n\n@look(input: {a topic}) #only #fast\n");
+}
