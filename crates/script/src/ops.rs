@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use ecow::EcoString;
-use promptscript_core::{CallResult, Fault, Object, Type, Value};
+use promptscript_core::{CallResult, Diagnostic, Fault, Object, Type, Value};
 
 use crate::syntax::ast::{Expr, ExprKind, Operator};
 
@@ -18,6 +18,11 @@ pub const INVALID: &str = "invalid-value";
 /// Where nulls come from, and what to do about one.
 const NULL_HINT: &str = "a field that is absent or misspelt is null, and so is toNumber(…) of a text that is no \
     number; test it with `== null`, or give a default with `??`";
+
+/// Whether an error is that something is null.
+pub fn is_about_null(error: &Diagnostic) -> bool {
+    error.code == "null-value" || error.hint.as_deref() == Some(NULL_HINT)
+}
 
 /// A finite number, as an integer where that is exact.
 pub fn number(n: f64) -> Value {
@@ -73,6 +78,26 @@ pub fn payload(value: &Value) -> Result<&Value, Fault> {
     match value {
         Value::Result(result) => failure(value).map_or(Ok(&result.output), |cause| Err(failed(cause))),
         _ => Ok(value),
+    }
+}
+
+/// The value with each result in it replaced by its output, or else the first failed result in it.
+pub fn unwrapped(value: &Value) -> Result<Value, Arc<CallResult>> {
+    fn has_result(value: &Value) -> bool {
+        match value {
+            Value::List(list) => list.iter().any(has_result),
+            Value::Object(object) => object.iter().any(|(_, part)| has_result(part)),
+            other => matches!(other, Value::Result(_)),
+        }
+    }
+    match value {
+        Value::Result(result) => failure(value).map_or_else(|| unwrapped(&result.output), |cause| Err(cause.clone())),
+        Value::List(list) if has_result(value) => list.iter().map(unwrapped).collect::<Result<_, _>>().map(Value::List),
+        Value::Object(object) if has_result(value) => {
+            let field = |(key, part): (&EcoString, &Value)| unwrapped(part).map(|part| (key.clone(), part));
+            object.iter().map(field).collect::<Result<_, _>>().map(Value::Object)
+        }
+        plain => Ok(plain.clone()),
     }
 }
 
@@ -153,9 +178,16 @@ pub fn inexact(op: Operator, a: f64, b: f64) -> Option<f64> {
         Operator::Subtract => a - b,
         Operator::Multiply => a * b,
         Operator::Divide => a / b,
-        _ => promptscript_core::as_printed(a) % promptscript_core::as_printed(b),
+        _ => remainder(promptscript_core::as_printed(a), promptscript_core::as_printed(b)),
     };
     result.is_finite().then_some(result)
+}
+
+/// `%`, which is 0 for a multiple of a fraction that no float holds exactly, as in `0.3 % 0.1`.
+fn remainder(a: f64, b: f64) -> f64 {
+    let rest = a % b;
+    let off_a_multiple = rest.abs().min(b.abs() - rest.abs());
+    if b.fract() != 0.0 && off_a_multiple <= a.abs() * f64::EPSILON { 0.0 } else { rest }
 }
 
 /// `==`. A result stands for its output, and a failed one can be compared with null alone.

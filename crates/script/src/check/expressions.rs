@@ -138,7 +138,11 @@ impl<'a> Checker<'a> {
             Shape::List => "`.length` counts a list, and sum(…) adds it up",
             _ => "use one of its fields, or a number",
         };
-        let message = format!("{}, but this is {}", ops::needs(op), odd.described());
+        let message = match odd.shape() {
+            Shape::Null if adds && shapes.contains(&Shape::Text) => "null cannot be joined to a text".into(),
+            Shape::List if adds => "`+` joins a list only to another list".into(),
+            _ => format!("{}, but this is {}", ops::needs(op), odd.described()),
+        };
         self.will_fail(Diagnostic::error(MISMATCH, message).hint(hint), span);
         Ty::Any
     }

@@ -71,7 +71,8 @@ impl Compiler<'_, '_> {
                 self.control(Control::Complete(value), span);
             }
             StmtKind::Return(value) => {
-                let value = self.operand_or_null(value.as_ref());
+                let grown = value.as_ref().and_then(|value| self.grow_in_place(value));
+                let value = grown.unwrap_or_else(|| self.operand_or_null(value.as_ref()));
                 self.leave_guards(0, span);
                 self.control(Control::Return(value), span);
             }
@@ -89,6 +90,25 @@ impl Compiler<'_, '_> {
             Some(expr) => self.operand(expr),
             None => self.constant(Value::Null),
         }
+    }
+
+    /// Compiles a returned `append($a, …)` or `$a + …` as a change to `$a`, which ends with its function.
+    fn grow_in_place(&mut self, value: &Expr) -> Option<u32> {
+        let (grown, item) = match (&value.kind, value.args_of("append")) {
+            (_, Some([list, item])) => (list, Some(item)),
+            (ExprKind::Chain(first, rest), _) if rest[0].0 == Operator::Add => (&**first, None),
+            _ => return None,
+        };
+        let to = self.variable(grown.as_var().filter(|var| self.guards == 0 && var.slot.get() >= FIRST_VARIABLE)?);
+        match item {
+            Some(item) => {
+                let path = vec![Arg { operand: to, span: grown.span }, self.arg(item)];
+                let path = self.args(path);
+                self.emit(Op::Update { change: Change::Append, path }, value.span);
+            }
+            None => self.store(value, to),
+        }
+        Some(to)
     }
 
     fn assign(&mut self, assign: &Assign, span: Span) {

@@ -6,11 +6,12 @@ use foldhash::HashSet;
 use promptscript_core::{Fault, Object, Value, as_printed};
 
 use super::{Args, Context};
+use crate::machine::offset;
 use crate::ops::{self, INVALID};
 
-pub fn length(_: &mut Context, args: Args) -> Result<Value, Fault> {
+pub fn length(context: &mut Context, args: Args) -> Result<Value, Fault> {
     match args.get(0) {
-        Value::Text(text) => Ok(text.chars().count().into()),
+        Value::Text(text) => Ok(context.memo.characters.count(text).into()),
         Value::List(list) => Ok(list.len().into()),
         Value::Object(object) => Ok(object.len().into()),
         _ => Err(args.wrong(0)),
@@ -23,14 +24,6 @@ pub fn contains(_: &mut Context, args: Args) -> Result<Value, Fault> {
         Value::List(list) => Ok(list.iter().any(|item| ops::equal(item, args.get(1)).unwrap_or(false)).into()),
         Value::Object(object) => Ok(object.get(&args.text(1)?).is_some().into()),
         _ => Err(args.wrong(0)),
-    }
-}
-
-/// Where in a text the character with this index starts.
-fn offset(text: &str, index: usize) -> usize {
-    match text.as_bytes().get(..index) {
-        Some(start) if start.is_ascii() => index,
-        _ => text.char_indices().nth(index).map_or(text.len(), |(at, _)| at),
     }
 }
 
@@ -50,7 +43,7 @@ pub fn chunk(context: &mut Context, args: Args) -> Result<Value, Fault> {
     }
 }
 
-pub fn slice(_: &mut Context, args: Args) -> Result<Value, Fault> {
+pub fn slice(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let (start, end) = (args.whole(1)?, args.optional(2, Args::whole)?.unwrap_or(i64::MAX));
     let within = |length: usize| {
         let [start, end] = [start, end].map(|at| if at < 0 { at + length as i64 } else { at }.clamp(0, length as i64));
@@ -60,8 +53,8 @@ pub fn slice(_: &mut Context, args: Args) -> Result<Value, Fault> {
         Value::List(list) => Ok(list[within(list.len())].to_vec().into()),
         Value::Text(text) => {
             // The characters are counted only when a position is measured from the end.
-            let range = within(if start < 0 || end < 0 { text.chars().count() } else { text.len() });
-            let rest = &text[offset(text, range.start)..];
+            let range = within(if start < 0 || end < 0 { context.memo.characters.count(text) } else { text.len() });
+            let rest = &text[context.memo.characters.offset(text, range.start)..];
             Ok(rest[..offset(rest, range.len())].into())
         }
         _ => Err(args.wrong(0)),
@@ -87,18 +80,18 @@ pub fn values(_: &mut Context, args: Args) -> Result<Value, Fault> {
 }
 
 /// One field of every row. It is null where a row is null or lacks it.
-fn column(args: Args, key: &Value) -> Result<Vec<Value>, Fault> {
-    let field = |row: &Value| if row.is_null() { Ok(Value::Null) } else { crate::machine::read(row, key) };
+fn column(context: &mut Context, args: Args, key: &Value) -> Result<Vec<Value>, Fault> {
+    let mut field = |row: &Value| if row.is_null() { Ok(Value::Null) } else { context.memo.read(row, key) };
     args.list(0)?.iter().map(|row| field(row).map(ops::settled)).collect()
 }
 
-pub fn pluck(_: &mut Context, args: Args) -> Result<Value, Fault> {
-    column(args, args.get(1)).map(Value::from)
+pub fn pluck(context: &mut Context, args: Args) -> Result<Value, Fault> {
+    column(context, args, args.get(1)).map(Value::from)
 }
 
-pub fn sort(_: &mut Context, args: Args) -> Result<Value, Fault> {
+pub fn sort(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let list = args.list(0)?;
-    let keys = args.optional(1, |args, index| column(args, args.get(index)))?;
+    let keys = (!args.get(1).is_null()).then(|| column(context, args, args.get(1))).transpose()?;
     let keys = keys.as_deref().unwrap_or(list);
     let (mut present, absent): (Vec<usize>, Vec<usize>) = (0..keys.len()).partition(|at| !keys[*at].is_null());
     match present.first() {
@@ -106,7 +99,7 @@ pub fn sort(_: &mut Context, args: Args) -> Result<Value, Fault> {
             let unfit = |fault: Fault| fault.hint("sort a list of objects by one field: `sort($rows, \"total\")`");
             ops::order(&keys[*first], &keys[*at]).map(drop).map_err(unfit)
         })?,
-        None if !list.is_empty() && args.values.len() > 1 => {
+        None if !list.is_empty() && !args.get(1).is_null() => {
             let message = format!("no item has the field `{}`", args.get(1));
             return Err(Fault::new(INVALID, message).hint("keys($rows[0]) lists the fields of a row"));
         }

@@ -9,14 +9,14 @@ mod time;
 use std::borrow::Cow;
 use std::time::Duration;
 
-use ecow::EcoString;
+use ecow::{EcoString, eco_format};
 pub use io::input;
-use promptscript_core::{Action, Fault, Inputs, List, Value, table, units};
-use regex::Regex;
+use promptscript_core::table::{self, Csv, Table};
+use promptscript_core::{Action, Event, Fault, Inputs, List, Value, units};
 pub use text::pattern;
 pub use time::timestamp;
 
-use crate::machine::Budget;
+use crate::machine::{Budget, Memo};
 use crate::ops::{self, INVALID};
 
 /// What a parameter takes.
@@ -123,8 +123,7 @@ pub struct Context<'a> {
     pub actions: &'a mut Vec<Action>,
     pub inputs: &'a Inputs,
     pub timezone: &'a str,
-    /// The patterns that `matches` used last.
-    pub patterns: &'a mut Vec<Regex>,
+    pub memo: &'a mut Memo,
 }
 
 /// The arguments of a call, with results already unwrapped where they should be.
@@ -235,13 +234,20 @@ pub fn json(text: &str) -> Result<Value, Fault> {
     })
 }
 
-fn parse_csv(_: &mut Context, args: Args) -> Result<Value, Fault> {
+fn parse_csv(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let separator = args.optional(1, Args::text)?.map(|separator| {
         let unfit =
             |_| Fault::new(INVALID, "the separator must be one character").hint("write \",\", \";\" or \"\\t\"");
         separator.parse::<char>().map_err(unfit)
     });
-    table::parse_csv(&args.text(0)?, separator.transpose()?)
+    let table = Table::find(Csv::split(&args.text(0)?, separator.transpose()?)?.rows, None)?.table;
+    // Only the author knows whether that row is data, and a sum that counts it is wrong by half.
+    if let Some(label) = table.total_row().filter(|_| !context.memo.told_of_total) {
+        let remark = eco_format!("The table's last row, `{label}`, looks like a total. parseCsv() kept it as a row.");
+        context.actions.push(Action::Event(Event::Feedback(remark)));
+        context.memo.told_of_total = true;
+    }
+    Ok(table.into_objects())
 }
 
 macro_rules! builtins {
@@ -382,6 +388,11 @@ pub fn equivalent(name: &str) -> Option<&'static str> {
         "json_decode" => "write parseJson(…)",
         "exit" | "die" | "stop" => "write `complete;`, or `report \"what went wrong\";`",
         "input" | "readline" => "write takeInText(), or ask a person with ask.mod",
+        "ceil" | "ceiling" => "write `-floor(-$n)`",
+        "avg" | "average" | "mean" => "write `sum($list) / length($list)`",
+        "tolowercase" | "strtolower" => "write lower(…)",
+        "touppercase" | "strtoupper" => "write upper(…)",
+        "tofixed" | "number_format" => "write fixed(…)",
         "wait" | "delay" => "write sleep(…)",
         "map" | "filter" => "build the new list in a `foreach` loop",
         _ => return None,

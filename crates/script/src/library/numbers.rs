@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use promptscript_core::{Fault, Value, as_printed};
 
 use super::{Args, Context};
+use crate::machine::Absence;
 use crate::ops::{self, INVALID};
 use crate::syntax::ast::Operator;
 
@@ -89,9 +90,12 @@ pub fn fixed(_: &mut Context, args: Args) -> Result<Value, Fault> {
     })
 }
 
-pub fn to_number(_: &mut Context, args: Args) -> Result<Value, Fault> {
+pub fn to_number(context: &mut Context, args: Args) -> Result<Value, Fault> {
     Ok(match args.get(0) {
-        Value::Text(text) => read(text.trim()).into(),
+        Value::Text(text) => read(text.trim()).unwrap_or_else(|| {
+            context.memo.latest_null = Some(Absence::Number(text.clone()));
+            Value::Null
+        }),
         other => other.as_f64().map(|_| other.clone()).into(),
     })
 }
@@ -103,7 +107,7 @@ fn read(text: &str) -> Option<Value> {
     }
     let (sign, digits) = match text.strip_prefix(['-', '−']) {
         Some(digits) => ("-", digits),
-        None => ("", text.trim_start_matches('+')),
+        None => ("", text.strip_prefix('+').unwrap_or(text)),
     };
     let (whole, fraction) = match digits.rfind(['.', ',']) {
         Some(at) if digits.matches(&digits[at..=at]).count() == 1 => (&digits[..at], &digits[at + 1..]),

@@ -84,11 +84,11 @@ pub fn pattern(pattern: &str) -> Result<Regex, Fault> {
 
 pub fn matches(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let (text, wanted) = (args.text(0)?, args.text(1)?);
-    if let Some(known) = context.patterns.iter().find(|known| known.as_str() == wanted) {
+    if let Some(known) = context.memo.patterns.iter().find(|known| known.as_str() == wanted) {
         return Ok(known.is_match(&text).into());
     }
     context.budget.spend_on_action();
-    context.patterns.truncate(PATTERNS - 1);
-    context.patterns.insert(0, pattern(&wanted)?);
-    Ok(context.patterns[0].is_match(&text).into())
+    context.memo.patterns.truncate(PATTERNS - 1);
+    context.memo.patterns.insert(0, pattern(&wanted)?);
+    Ok(context.memo.patterns[0].is_match(&text).into())
 }

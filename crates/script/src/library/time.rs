@@ -11,12 +11,15 @@ use crate::ops::INVALID;
 const DAY: i64 = 86_400_000;
 
 /// The letters of a pattern such as `YYYY-MM-DD`, longest first, and what `strftime` calls them.
-const LETTERS: [(&str, &str); 22] = [
+const LETTERS: [(&str, &str); 25] = [
     ("YYYY", "%Y"),
     ("yyyy", "%Y"),
     ("MMMM", "%B"),
     ("dddd", "%A"),
     ("EEEE", "%A"),
+    ("SSSZ", "%3f%:z"),
+    ("SSS", "%3f"),
+    ("ssZ", "%S%:z"),
     ("MMM", "%b"),
     ("ddd", "%a"),
     ("EEE", "%a"),
@@ -84,16 +87,31 @@ fn translate(mut word: &str) -> Option<String> {
     Some(translated)
 }
 
+/// A pattern of letters as one of `strftime`.
+fn directives(pattern: &str) -> String {
+    // A script without letter case puts no spaces around its words, as in `YYYY年MM月`.
+    let ends_word = |c: char| !c.is_lowercase() && !c.is_uppercase();
+    let twelve_hours = pattern.contains("h:");
+    let part = |part: &str| {
+        let word = part.trim_end_matches(ends_word);
+        // These three are also words, so they count only in a time of the twelve-hour clock.
+        let translated = match word {
+            "h" if part == "h:" => Some("%-I".into()),
+            "A" if twelve_hours => Some("%p".into()),
+            "a" if twelve_hours => Some("%P".into()),
+            _ => translate(word),
+        };
+        translated.map_or_else(|| part.to_owned(), |translated| translated + &part[word.len()..])
+    };
+    pattern.split_inclusive(ends_word).map(part).collect()
+}
+
 pub fn format_date(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let ((time, _), mut pattern) = (read(&args.text(0)?, context.timezone)?, args.text(1)?);
     // A directive can ask for a width of up to 255.
     context.budget.allow(pattern.len().saturating_mul(64))?;
     if !pattern.contains('%') {
-        let part = |part: &str| {
-            let word = part.trim_end_matches(|c: char| !c.is_alphabetic());
-            translate(word).map_or_else(|| part.to_owned(), |translated| translated + &part[word.len()..])
-        };
-        pattern = pattern.split_inclusive(|c: char| !c.is_alphabetic()).map(part).collect();
+        pattern = directives(&pattern).into();
     }
     jiff::fmt::strtime::format(&*pattern, &time).map(Value::from).map_err(|error| {
         Fault::new(INVALID, format!("the pattern cannot be used: {error}"))

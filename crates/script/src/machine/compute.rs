@@ -9,6 +9,7 @@ use promptscript_core::{Diagnostic, Fault, Object, Value};
 
 use super::access;
 use super::budget::Budget;
+use super::memo::Memo;
 use crate::bytecode::{Arg, Args, CONSTANT, Change, Control, Function, Op, Operand, Reg};
 use crate::library;
 use crate::ops;
@@ -52,6 +53,7 @@ pub fn compute<'a>(
     values: &mut [Value],
     pc: &mut u32,
     budget: &mut Budget,
+    memo: &mut Memo,
 ) -> Located<Option<&'a Control>> {
     let (code, constants, mut next) = (&function.ops[..], &function.constants[..], *pc as usize);
     macro_rules! ints {
@@ -137,7 +139,7 @@ pub fn compute<'a>(
             _ => {}
         }
         *pc = next as u32;
-        (Registers { function, values }).step(op, pc, budget)?;
+        (Registers { function, values }).step(op, pc, budget, memo)?;
         next = *pc as usize;
         if (budget.fuel | budget.iterations) < 0 {
             break;
@@ -185,7 +187,8 @@ impl Registers<'_> {
     #[cold]
     pub fn locate(&self, mut fault: Fault, span: Span) -> Box<Diagnostic> {
         let source = &self.function.source;
-        if let Some(rest) = fault.message.strip_prefix("this is ").filter(|_| span.text(source).starts_with('$')) {
+        let is_path = |text: &str| text.starts_with('$') && !text.contains(['=', '+', ';']) && !text.ends_with('-');
+        if let Some(rest) = fault.message.strip_prefix("this is ").filter(|_| is_path(span.text(source))) {
             fault.message = format!("`{}` is {rest}", span.quote(source));
         }
         Box::new(fault.at(span.place(source)))
@@ -198,7 +201,7 @@ impl Registers<'_> {
 
     /// Carries out the instruction before `pc` in the general way.
     #[inline(never)]
-    fn step(&mut self, op: &Op, pc: &mut u32, budget: &mut Budget) -> Located<()> {
+    fn step(&mut self, op: &Op, pc: &mut u32, budget: &mut Budget, memo: &mut Memo) -> Located<()> {
         let at = *pc as usize - 1;
         let mut jump_if = |taken: bool, label| {
             if taken {
@@ -206,7 +209,7 @@ impl Registers<'_> {
             }
         };
         let done = match *op {
-            Op::Get { to, path, lenient } => return self.get_path(to, path, lenient, budget),
+            Op::Get { to, path, lenient } => return self.get_path(to, path, lenient, budget, memo),
             Op::Sum { to, args } => return self.sum(to, args, budget),
             Op::Load { to, from } => {
                 self.values[to as usize] = self.take(from);
@@ -226,7 +229,9 @@ impl Registers<'_> {
                 return Ok(());
             }
             Op::Present { value, label } => {
-                jump_if(!ops::is_absent(self.get(value)), label);
+                let absent = ops::is_absent(self.get(value));
+                memo.latest_null.take_if(|_| absent);
+                jump_if(!absent, label);
                 return Ok(());
             }
             Op::Each { state, item, label } => {
@@ -268,7 +273,7 @@ impl Registers<'_> {
                 let object: Object = entries.chunks(2).map(entry).collect();
                 self.gathered(to, object.into(), entries.len(), budget)
             }
-            Op::Update { change, path } => self.update(change, path, budget),
+            Op::Update { change, path } => self.update(change, path, budget, memo),
             Op::StartCount { state, repeats } => self.start_count(state, repeats),
             Op::StartEach { state } => collection(self.get(state)).map(|items| {
                 self.set(state, items);
@@ -337,7 +342,7 @@ impl Registers<'_> {
         Ok(())
     }
 
-    fn get_path(&mut self, to: Reg, path: Args, lenient: bool, budget: &mut Budget) -> Located<()> {
+    fn get_path(&mut self, to: Reg, path: Args, lenient: bool, budget: &mut Budget, memo: &mut Memo) -> Located<()> {
         let path = self.function.args(path);
         let (mut value, mut rest) = (self.get(path[0].operand), path);
         while let Some(part) = rest.get(1).and_then(|key| access::borrow(value, self.get(key.operand))) {
@@ -346,7 +351,7 @@ impl Registers<'_> {
         let mut value = Cow::Borrowed(value);
         for pair in rest.windows(2) {
             budget.spend_on(value.as_str().map_or(0, str::len));
-            value = Cow::Owned(match access::read(&value, self.get(pair[1].operand)) {
+            value = Cow::Owned(match memo.read(&value, self.get(pair[1].operand)) {
                 Ok(part) => part,
                 Err(_) if lenient && ops::is_absent(&value) => Value::Null,
                 Err(fault) if fault.message.starts_with("this is ") => return Err(self.locate(fault, pair[0].span)),
@@ -359,7 +364,7 @@ impl Registers<'_> {
         Ok(())
     }
 
-    fn update(&mut self, change: Change, path: Args, budget: &mut Budget) -> Result<(), Fault> {
+    fn update(&mut self, change: Change, path: Args, budget: &mut Budget, memo: &mut Memo) -> Result<(), Fault> {
         let [variable, keys @ .., value] = self.function.args(path) else { return Ok(()) };
         let value = self.take(value.operand);
         let keys: &[Value] = match keys {
@@ -368,7 +373,11 @@ impl Registers<'_> {
             _ => &keys.iter().map(|key| self.take(key.operand)).collect::<Vec<_>>(),
         };
         let target = &mut self.values[variable.operand as usize];
-        access::update(target, keys, change, value, budget)?;
+        if let Err(fault) = access::update(target, keys, change, value, budget) {
+            // Reading the path notes the part that is absent, if that is the cause.
+            _ = keys.iter().try_fold(target.clone(), |whole, key| memo.read(&whole, key));
+            return Err(fault);
+        }
         budget.allocated(2 * size_of::<Value>());
         budget.check(target)
     }

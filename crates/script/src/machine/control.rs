@@ -29,7 +29,8 @@ impl Run {
             }
             let Some(Frame { function, pc, base, .. }) = branch.frames.last_mut() else { return Err(Signal::Stop) };
             let function = &code.functions[*function as usize];
-            if let Some(control) = compute(function, &mut branch.stack[*base..], pc, &mut self.budget)? {
+            if let Some(control) = compute(function, &mut branch.stack[*base..], pc, &mut self.budget, &mut self.memo)?
+            {
                 match self.control(code, branch, control)? {
                     Next::Continue => {}
                     stop => return Ok(stop),
@@ -143,8 +144,8 @@ impl Run {
             let only_counted = builtin.name == "length" && value.as_str().is_none();
             self.budget.spend_on(if only_counted { 0 } else { value.size() });
         }
-        let Run { budget, actions, inputs, patterns, setup, .. } = self;
-        let mut context = Context { budget, actions, inputs, patterns, timezone: &setup.timezone };
+        let Run { budget, actions, inputs, memo, setup, .. } = self;
+        let mut context = Context { budget, actions, inputs, memo, timezone: &setup.timezone };
         let given = run(&mut context, library::Args { builtin, values: &values[..args.len()] });
         registers.release_all(args);
         let stored = given.and_then(|value| {

@@ -63,14 +63,12 @@ impl Run {
             backoff: backoff.map(|arg| registers.read(arg, library::duration)).transpose()?,
             timeout: timeout.map(|arg| registers.read(arg, library::duration)).transpose()?,
         };
-        if let Some(cause) = values.iter().find_map(|arg| ops::failure(registers.get(arg.operand))).cloned() {
-            registers.release_all(values);
-            return self.conclude(code, branch, call, &EffectId::new(), cause).map(|()| Next::Continue);
-        }
-        let mut unwrapped = values.iter().map(|arg| match registers.take(arg.operand) {
-            Value::Result(result) => result.output.clone(),
-            plain => plain,
-        });
+        let given: Result<Vec<_>, _> = values.iter().map(|arg| ops::unwrapped(registers.get(arg.operand))).collect();
+        registers.release_all(values);
+        let mut unwrapped = match given {
+            Ok(given) => given.into_iter(),
+            Err(cause) => return self.conclude(code, branch, call, &EffectId::new(), cause).map(|()| Next::Continue),
+        };
         let input = unwrapped.next().unwrap_or_default();
         let params =
             if site.params.is_empty() { Object::new() } else { site.params.iter().cloned().zip(unwrapped).collect() };

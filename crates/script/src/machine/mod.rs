@@ -3,9 +3,11 @@
 mod access;
 mod branch;
 mod budget;
+mod characters;
 mod compute;
 mod control;
 mod effects;
+mod memo;
 mod parallel;
 mod unwind;
 
@@ -14,11 +16,12 @@ use std::sync::Arc;
 pub use access::read;
 use branch::{Branch, BranchId, Signal, State};
 pub use budget::Budget;
+pub use characters::offset;
 use foldhash::HashMap;
+pub use memo::{Absence, Memo};
 use promptscript_core::{
     Action, Diagnostic, EffectId, Ending, Fault, Inputs, Machine, Meter, Outcome, Program, Setup, Site, Status, Value,
 };
-use regex::Regex;
 
 use crate::bytecode::Code;
 use crate::library;
@@ -46,7 +49,7 @@ impl Program for Code {
             ready: vec![ROOT],
             waiting: HashMap::default(),
             actions: Vec::new(),
-            patterns: Vec::new(),
+            memo: Memo::default(),
             skipped: None,
             interrupted: None,
             ending: None,
@@ -73,7 +76,7 @@ struct Run {
     waiting: HashMap<EffectId, BranchId>,
     /// The caller's list, while `run` has it.
     actions: Vec<Action>,
-    patterns: Vec<Regex>,
+    memo: Memo,
     /// The last condition that was false and guarded real work.
     skipped: Option<Arc<Site>>,
     interrupted: Option<Ending>,
@@ -147,7 +150,8 @@ impl Run {
         let Some(mut branch) = self.branches[id].take() else { return };
         self.budget.settle(branch.is_undoing());
         loop {
-            let next = self.advance(code, &mut branch).unwrap_or_else(|signal| {
+            let next = self.advance(code, &mut branch).unwrap_or_else(|mut signal| {
+                signal.diagnostic().into_iter().for_each(|error| self.memo.explain(error));
                 branch.signal = Some(Signal::merge(branch.signal.take(), signal));
                 Next::Continue
             });

@@ -156,7 +156,8 @@ impl Parser<'_> {
         };
         let Name { text, span } = self.name("the name of a field", hint)?;
         if self.at_on_line(Kind::OpenParen) {
-            let hint = format!("a function takes its subject first: `{text}($value, …)`");
+            let hint = crate::library::equivalent(&text)
+                .map_or_else(|| format!("a function takes its subject first: `{text}($value, …)`"), Into::into);
             return Err(self.error("syntax", span, "values have no methods", hint));
         }
         Ok(Expr::new(ExprKind::Literal(text.into()), span))

@@ -1,5 +1,7 @@
 //! The edges of the built-in functions. Their ordinary use is in the reference, which also runs.
 
+use promptscript_core::Event;
+
 use crate::world::{ends, evaluates, gives};
 
 #[test]
@@ -38,7 +40,7 @@ fn to_number_never_guesses() {
         "[12.5,1234.5,1234.5,1234.5,-1234567,0.125,7,1000,1.234]",
     );
     evaluates(
-        &read(&["1,234", "", "1,2,3", "12 5", "NaN", "inf", "5 kg", "1.2.3", ",", "-"]),
+        &read(&["1,234", "", "1,2,3", "12 5", "NaN", "inf", "5 kg", "1.2.3", ",", "++1,5"]),
         "[null,null,null,null,null,null,null,null,null,null]",
     );
     evaluates("toNumber(\"18446744073709551615\"), toNumber(true)", "[18446744073709551615,null]");
@@ -70,4 +72,37 @@ fn times_follow_the_projects_zone() {
     );
     ends("$t = addTime(\"soon\", 1d);", "invalid-value 1");
     ends("$t = addTime(\"2030-01-01\", 9999999d);", "invalid-value 1");
+}
+
+#[test]
+fn a_long_text_is_indexed_as_its_characters_are() {
+    gives(
+        r#"$s = ""; $wrong = 0;
+        repeat 6 {
+            foreach $i in range(90) { $s += ["a", "ñ", "😀", "語", "bc"][$i * $i % 7 % 5]; }
+            $all = split($s, "");
+            foreach $i in reverse(range($all.length + 2)) {
+                if ($s[$i] != $all[$i] || slice($s, $i, $i + 3) != join(slice($all, $i, $i + 3), "")) { $wrong++; }
+                if ($s.length != $all.length || length($s) != $all.length) { $wrong++; }
+            }
+        }
+        outputJson([$wrong, $s.length >= 540]);"#,
+        "[0,true]",
+    );
+}
+
+#[test]
+fn a_total_row_is_kept_and_remarked_on_once() {
+    let remarks = |table: &str| {
+        let ran = gives(&format!("repeat 2 {{ outputJson(parseCsv(\"{table}\").length); }}"), "2,2");
+        ran.events.iter().filter(|event| matches!(event, Event::Feedback(said) if said.contains("`Total`"))).count()
+    };
+    assert_eq!([remarks("item,n\\ntea,2\\nTotal,2"), remarks("item,n\\nTotal,2\\ntea,2")], [1, 0]);
+}
+
+#[test]
+fn date_patterns_cover_both_clocks_offsets_and_unspaced_scripts() {
+    let patterns = ["h:mm A", "a day at H", "YYYY-MM-DDTHH:mm:ssZ", "ss.SSS", "YYYY年M月D日"];
+    let calls = patterns.map(|pattern| format!("formatDate(\"2030-03-09T14:05:07\", \"{pattern}\")"));
+    evaluates(&calls.join(","), r#"["2:05 PM","a day at 14","2030-03-09T14:05:07+01:00","07.000","2030年3月9日"]"#);
 }

@@ -15,6 +15,7 @@ fn numbers_are_one_type() {
         "[9223372036854775808,true,-9223372036854775808]",
     );
     gives("$n = 11; outputText(\"\" + $n / 20 * 100 + 1 + 2); outputText($n + 2 + \"x\" + 1);", r#""5512","13x1""#);
+    evaluates("0.3 % 0.1, 19.95 % 0.05, -0.9 % 0.3, 0.75 % 0.5, 5.5 % 2", "[0,0,0,0.25,1.5]");
     ends("$z = 0;\n$a = 1 % $z;", "division-by-zero 2");
     ends("$a = 1e308; $a = $a * 10;", "invalid-value 1");
 }
@@ -239,4 +240,41 @@ fn a_tree_too_deep_is_one_error_and_one_just_below_runs() {
         assert_eq!(codes, ["too-complex"], "{}", shape(3));
     }
     ends(&format!("{}{}", "if (true) {".repeat(65), "}".repeat(65)), "invalid limit-exceeded");
+}
+
+#[test]
+fn an_error_about_a_null_says_where_it_came_from() {
+    for (script, cause) in [
+        ("$n = toNumber(\"(15.25)\"); $t = 0; $t += $n;", "toNumber(\"(15.25)\"))"),
+        ("$r = {Net: \"1\"}; $t = 1 + toNumber($r.net);", "the absent field `net`; there is one named `Net`)"),
+        ("$t = sum(pluck([{a: 1}], \"b\"));", "the absent field `b`)"),
+        ("$l = [1]; outputText($l[1]);", "item 1 of a list of 1)"),
+        ("$o = {}; $o.n++;", "the absent field `n`)"),
+    ] {
+        let end = run(script).end;
+        assert!(end.ends_with(&format!("(the latest null came from {cause}")), "{script}: {end}");
+    }
+    let end = run("$n = toNumber(\"x\") ?? 0; outputText($n + \"\" + $error);").end;
+    assert_eq!(end, "null-value 1: `$error` is null, which cannot be used as text");
+    ends("$o = {}; $o.a.b = 1;", "null-value 1: this is null, so it has no field `b` (the latest null came from the");
+}
+
+#[test]
+fn a_module_gets_the_outputs_of_results_inside_its_input() {
+    let ran = gives(
+        r#"give "a" to echo.mod as $a; give "FAIL" to echo.mod as $b;
+        give {one: $a, all: [$a, 2]} to send.mod; give {all: [$a, $b]} to send.mod as $s; outputText($s.error);"#,
+        r#""it broke""#,
+    );
+    assert_eq!(ran.calls, ["a", "FAIL", r#"{"one":"a","all":["a",2]}"#]);
+}
+
+#[test]
+fn a_function_that_returns_its_parameter_grown_leaves_the_callers_value() {
+    gives(
+        r#"function add($l, $x) { return append($l, $x); } function twice($s) { return $s + "-" + $s; }
+        function own($l) { return append($l, $l); } function less($n) { return $n + 1 - $n; }
+        $a = [1]; $s = "s"; $b = add($a, 2); $b = add($b, 3); outputJson([$a, $b, own($a), twice($s), $s, less(5)]);"#,
+        r#"[[1],[1,2,3],[1,[1]],"s-s","s",1]"#,
+    );
 }
