@@ -10,12 +10,22 @@ use crate::server::{STALL, Server};
 
 /// Signs of an empty account or a spent daily quota. "Exceeded your quota" is not one: Gemini says
 /// it of a limit by the minute too.
-const NO_CREDIT: &[&str] =
-    &["insufficient_quota", "credit balance", "billing_error", "billing_hard_limit", "api usage limits", "perday"];
+const NO_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "billing_error",
+    "billing_hard_limit",
+    "api usage limits",
+    "perday",
+    "credit_balance_exhausted",
+    "spend_limit",
+    "usage_limit_exceeded",
+];
 const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key", "authentication_error", "invalid api key"];
 const TOO_LONG: &[&str] = &[
     "context_length",
     "context length",
+    "context limit",
     "context size",
     "context window",
     "prompt is too long",
@@ -102,6 +112,7 @@ fn classify(server: &Server, status: Option<StatusCode>, body: &Json, retry_afte
     let rejected = |code| Fault::new(code, message.as_str());
     match code {
         _ if code == Some(402) || mentions(body, NO_CREDIT) => operator("the account's credit or quota is used up"),
+        Some(400) if mentions(body, &["failed_precondition"]) => operator("check the account's billing and region"),
         Some(403) if mentions(body, &["moderation"]) => ModelError::Rejected(rejected("model-declined")),
         _ if matches!(code, Some(401 | 403)) || mentions(body, BAD_KEY) => match &server.key_env {
             Some(name) => operator(&format!("check the key in {name}")),

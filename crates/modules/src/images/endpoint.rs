@@ -14,6 +14,8 @@ const GENERATIONS: &str = "/images/generations";
 const EDITS: &str = "/images/edits";
 const TIMEOUT: Duration = Duration::from_secs(600);
 const LARGEST_REPLY: usize = 128 << 20;
+/// The codes that tell an empty account from a rate limit, which has the same status.
+const NO_CREDIT: [&str; 4] = ["insufficient_quota", "credit_balance_exhausted", "spend_limit", "usage_limit_exceeded"];
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -82,7 +84,7 @@ impl Endpoint {
             let refused = |name: &&str| fields.contains_key(*name) && said.contains(name);
             let optional = ["response_format", &self.steps_field].into_iter().find(refused);
             let Some(name) = optional.filter(|_| malformed && unknown.iter().any(|word| said.contains(word))) else {
-                failure.retryable &= !said.contains("insufficient_quota");
+                failure.retryable &= !NO_CREDIT.iter().any(|code| said.contains(code));
                 return Err(failure);
             };
             fields.remove(name);

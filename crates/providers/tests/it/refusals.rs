@@ -110,3 +110,15 @@ async fn a_silent_server_is_given_up_on() {
         );
     }
 }
+
+#[tokio::test]
+async fn billing_and_length_are_told_from_a_rate_limit_by_their_codes() {
+    for code in ["credit_balance_exhausted", "project_spend_limit_exceeded", "organization_usage_limit_exceeded"] {
+        check("openai", error(429, json!({ "message": "No", "code": code })), "operator", "used up").await;
+    }
+    let capped = json!({ "type": "rate_limit_error", "details": { "error_code": "enforced_spend_limit_reached" } });
+    check("anthropic", error(429, capped), "operator", "used up").await;
+    check("gemini", error(400, json!({ "status": "FAILED_PRECONDITION" })), "operator", "billing and region").await;
+    let long = json!({ "message": "input length and `max_tokens` exceed context limit: 150000 + 64000 > 200000" });
+    check("anthropic", error(400, long), "prompt-too-long", "64000").await;
+}
