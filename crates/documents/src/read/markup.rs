@@ -1,8 +1,11 @@
 //! The formats that markkit reads: HTML, mail and slides.
 
+use std::sync::LazyLock;
+
 use markkit::ir::Node;
 use markkit::rules::ElementAction;
 use markkit::{DocumentHint, Format, Markkit};
+use regex::Regex;
 
 use super::{Content, MAX_FILE, MAX_TIME, Result, Unreadable, markdown};
 
@@ -11,6 +14,18 @@ const BOXES: &str =
     "div, section, article, main, header, footer, nav, aside, address, form, fieldset, legend, details, summary";
 /// Those elements are read as quotations under this title, which keeps them apart. No HTML can spell it.
 const BOX: &str = "\0";
+
+/// A page, with the two things that markkit has no rule for put in other words first.
+pub fn html(page: &str) -> Result<Content> {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"(?i-u)<(/?)caption\b", r"(?i)(<sup(?:\s[^<>]*)?>)([-+−0-9])"]
+            .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    let [caption, exponent] = &*PATTERNS;
+    // A caption would be dropped, but HTML's parser moves a `div` in a table to just above it.
+    let page = caption.replace_all(page, "<${1}div");
+    read(exponent.replace_all(&page, "${1}^${2}").as_bytes(), Format::Html)
+}
 
 pub fn read(bytes: &[u8], format: Format) -> Result<Content> {
     let mut reader = Markkit::builder()
@@ -30,10 +45,7 @@ pub fn read(bytes: &[u8], format: Format) -> Result<Content> {
             other => Unreadable::damaged(other),
         })?;
     parsed.document.visit_mut(&mut unbox);
-    let mut warnings: Vec<String> = parsed.warnings.into_iter().map(|warning| warning.detail).collect();
-    if let Some(count @ 1..) = parsed.stats.attachments {
-        warnings.push(format!("its attachments ({count}) are listed, but were not read"));
-    }
+    let warnings = parsed.warnings.into_iter().map(|warning| warning.detail).collect();
     Ok(Content {
         text: markdown::blocks(&parsed.document.nodes),
         pages: parsed.stats.pages,

@@ -1,6 +1,7 @@
 //! Turning a file's bytes into text or rows, within bounds.
 
 mod docx;
+mod mail;
 mod markdown;
 mod markup;
 pub mod package;
@@ -157,8 +158,15 @@ impl Job {
             Format::PlainText => return Ok(Content { text: decoded()?.replace("\r\n", "\n"), ..Content::default() }),
             Format::Pdf => pdf::read(bytes)?,
             Format::Docx => docx::read(bytes)?,
-            Format::Html => markup::read(decoded()?.as_bytes(), format)?,
-            Format::Eml | Format::Pptx => markup::read(bytes, format)?,
+            Format::Html => markup::html(&decoded()?)?,
+            // A mail states its own encodings. One that does not, and is not UTF-8, is like any other text.
+            Format::Eml => match mail::read(bytes, 0)? {
+                garbled if garbled.text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(bytes).is_err() => {
+                    mail::read(decoded()?.as_bytes(), 0)?
+                }
+                whole => whole,
+            },
+            Format::Pptx => markup::read(bytes, format)?,
             _ => workbook::text(bytes)?,
         };
         if matches!(format, Format::Docx | Format::Pptx | Format::Xlsx) {
@@ -253,7 +261,9 @@ fn is_text(format: Format) -> bool {
 /// The encoding with this name, or UTF-8.
 pub fn encoding(label: Option<&str>) -> Result<&'static Encoding> {
     let Some(label) = label else { return Ok(encoding_rs::UTF_8) };
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+    // Other tools write `latin-1` and `euc_kr`.
+    let spellings = [label.into(), label.replace('_', "-"), label.replace(['-', '_'], "")];
+    spellings.iter().find_map(|name| Encoding::for_label_no_replacement(name.as_bytes())).ok_or_else(|| {
         Unreadable::Encoding(format!("`{label}` is not an encoding: try windows-1252, shift_jis, gbk or euc-kr"))
     })
 }

@@ -20,6 +20,8 @@ const UNREAD: [(&str, &str); 7] = [
     ("afchunk", "imported passages"),
 ];
 
+const WORD_BODY: &str = "word/document.xml";
+
 /// An archive that gives out at most [`MAX_FILE`] bytes, whatever sizes it claims.
 pub struct Package<'a> {
     pub archive: ZipArchive<Cursor<&'a [u8]>>,
@@ -67,7 +69,9 @@ impl<'a> Package<'a> {
     /// The path of the document or the workbook itself.
     pub fn main(&mut self) -> Result<String> {
         let main = self.relations("")?.into_values().find(|relation| relation.kind == "officeDocument");
-        main.map(|relation| relation.target).ok_or_else(|| Unreadable::damaged("it names no main part"))
+        // Some generators write a Word document's body alone.
+        let usual = || self.archive.index_for_name(WORD_BODY).map(|_| WORD_BODY.into());
+        main.map(|relation| relation.target).or_else(usual).ok_or_else(|| Unreadable::damaged("it names no main part"))
     }
 
     /// What a part links to, by id.

@@ -37,10 +37,21 @@ impl<'a> Addition<'a> {
         };
         let keys: Vec<usize> = match self.unique {
             Some(_) if self.rows.rows.is_empty() => Vec::new(),
+            // A list that is given for a text arrives as its JSON.
+            Some(list) if let Ok(names) = serde_json::from_str::<Vec<String>>(list) => {
+                names.iter().map(|name| find(name)).collect::<Result<_, _>>()?
+            }
             Some(names) => find(names).map(|key| vec![key]).or_else(|_| names.split(',').map(&find).collect())?,
             None => Vec::new(),
         };
-        let key = |row: &Vec<Value>| keys.iter().map(|&column| comparable(&row[column])).collect::<Vec<_>>();
+        let is_numeric = |column: usize| {
+            let source = targets.iter().position(|&target| target == column);
+            source.is_some_and(|at| self.rows.rows.iter().any(|row| row[at].as_f64().is_some()))
+        };
+        let kinds: Vec<_> = keys.iter().map(|&column| (column, is_numeric(column))).collect();
+        let key = |row: &Vec<Value>| {
+            kinds.iter().map(|&(column, numeric)| comparable(&row[column], numeric)).collect::<Vec<_>>()
+        };
         let mut seen: HashSet<_> = found.table.rows.iter().map(key).collect();
         let span = found.positions.last().map_or(width, |last| last + 1);
         check_size(span, self.rows.rows.len())?;
@@ -92,8 +103,14 @@ impl<'a> Addition<'a> {
 }
 
 /// A cell as it is compared, so that one that was written and read back equals the original.
-fn comparable(cell: &Value) -> EcoString {
+///
+/// Where numbers are added, `10.50` in a file is 10.5. Among texts, clause `1.10` is not clause `1.1`.
+fn comparable(cell: &Value, numeric: bool) -> EcoString {
     let text = inert(cell);
     let is_decimal = text.split_once(',').is_some_and(|(a, b)| a.parse::<i64>().is_ok() && b.parse::<u64>().is_ok());
-    if is_decimal { text.replace(",", ".") } else { text.trim().into() }
+    let text = if is_decimal { text.replace(",", ".") } else { text.trim().into() };
+    match text.parse::<f64>() {
+        Ok(number) if numeric && text.contains('.') => Value::from(number).to_text(),
+        _ => text,
+    }
 }

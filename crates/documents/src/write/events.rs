@@ -15,6 +15,20 @@ pub fn parser(text: &str) -> Parser<'_> {
     Parser::new_ext(text, options)
 }
 
+/// A text's events, in which the stars of `2*3*4` are signs and not emphasis: dropping them would give 234.
+fn with_products(text: &str) -> impl Iterator<Item = Event<'_>> {
+    parser(text).into_offset_iter().map(move |(event, span)| {
+        let stars = match event {
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => "*",
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => "**",
+            _ => return event,
+        };
+        let between_terms = text[..span.start].ends_with(|c: char| c.is_ascii_alphanumeric() || c == ')')
+            && text[span.end..].starts_with(|c: char| c.is_ascii_alphanumeric() || c == '(');
+        if between_terms && text[span].starts_with('*') { Event::Text(stars.into()) } else { event }
+    })
+}
+
 /// Whether following a link only opens a page, or starts a message or a call.
 pub fn is_safe_link(url: &str) -> bool {
     url.split_once(':').is_some_and(|(scheme, _)| ["http", "https", "mailto", "tel"].contains(&&*scheme.to_lowercase()))
@@ -89,7 +103,7 @@ impl<'a> Events<'a, '_> {
     }
 
     fn markdown(&mut self, text: &'a str) -> Result<(), Failure> {
-        let (mut events, mut in_safe_link) = (parser(text), false);
+        let (mut events, mut in_safe_link) = (with_products(text), false);
         while let Some(event) = events.next() {
             match event {
                 Event::Start(Tag::Image { dest_url, .. }) => self.image(&dest_url, description(events.by_ref()))?,

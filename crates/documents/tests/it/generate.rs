@@ -141,3 +141,10 @@ proptest! {
         prop_assert!(through_pdf(text).is_none_or(|read| read.contains("last")));
     }
 }
+
+#[test]
+fn the_stars_of_a_product_are_not_emphasis() {
+    let run = Run::default();
+    let html = run.text(&generate(&run, "2*3*4\n\n2**8 or 2**16\n\n*so*", "html"));
+    assert!(["2*3*4", "2**8 or 2**16", "<em>so</em>"].iter().all(|kept| html.contains(kept)), "{html}");
+}

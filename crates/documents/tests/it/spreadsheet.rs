@@ -147,3 +147,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_repeat_is_known_however_its_number_is_spelled() {
+    let run = Run::default();
+    let added = |row: Json| {
+        run.file("a.csv", "payee;amount\nAnn;10,50\nBo;7,00\n");
+        let result = run.call("spreadsheet.append", row, json!({"file": "a.csv", "unique": ["payee", "amount"]}));
+        result.unwrap().metadata.get("added").unwrap().to_json()
+    };
+    assert_eq!(added(json!([{"payee": "Ann", "amount": 10.5}, {"payee": "Bo", "amount": 7}])), 0);
+    assert_eq!(added(json!({"payee": "Bo", "amount": 10.5})), 1);
+    assert_eq!(added(json!({"payee": "Ann", "amount": "10.5"})), 1);
+}

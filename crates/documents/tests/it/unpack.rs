@@ -167,3 +167,72 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_exponent_is_not_one_more_digit() {
+    let run = Run::default();
+    let raised = |text| format!(r#"<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>{text}</w:t></w:r>"#);
+    let body = format!(
+        "<w:p><w:r><w:t>10</w:t></w:r>{}{}<w:r><w:t> 1</w:t></w:r>{}</w:p>",
+        raised("1"),
+        raised("2"),
+        raised("st")
+    );
+    assert_eq!(run.unpacked(run.file("a.docx", docx(&body, &[]))), "10^12 1st");
+    assert_eq!(run.unpacked(run.file("a.html", "<p>10<SUP class=a>12</SUP> 1<sup>st</sup>")), "10^12 1st");
+}
+
+#[test]
+fn a_caption_stands_above_its_table() {
+    let run = Run::default();
+    let page = "<p>Before<table><caption>In <b>thousands</b></caption><tr><td>1</table>";
+    assert_eq!(run.unpacked(run.file("a.html", page)), "Before\n\nIn **thousands**\n\n| 1 |\n| --- |");
+}
+
+#[test]
+fn a_word_document_may_be_its_body_alone() {
+    let run = Run::default();
+    let body = format!("<w:document><w:body>{}</w:body></w:document>", p("Bare"));
+    assert_eq!(run.unpacked(run.file("a.docx", archive(&[("word/document.xml", &body)]))), "Bare");
+}
+
+#[test]
+fn an_encoding_may_be_spelled_as_other_tools_do() {
+    let run = Run::default();
+    for name in ["latin-1", "windows_1252", "CP-1252"] {
+        assert_eq!(run.output("unpack", run.file("a.txt", b"caf\xe9"), json!({"encoding": name})), "café".into());
+    }
+}
+
+#[test]
+fn attachments_are_read_and_a_bad_one_is_named() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let file = |kind: &str, name: &str, bytes: &[u8]| {
+        format!(
+            "--b\nContent-Type: {kind}\nContent-Disposition: attachment; filename={name}\n\
+             Content-Transfer-Encoding: base64\n\n{}\n",
+            BASE64_STANDARD.encode(bytes)
+        )
+    };
+    let mail = [
+        "From: a@example.org\nSubject: Hi\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\nSee these.\n",
+        &file("application/octet-stream", "bill.docx", &docx(&p("Pay 12"), &[])),
+        &file("application/pdf", "bad.pdf", b"junk"),
+        &file("text/csv", "old.csv", b"caf\xe9"),
+        "--b\nContent-Type: message/rfc822\n\nFrom: b@example.org\nSubject: Earlier\n\nForwarded words\n--b--\n",
+    ];
+    let run = Run::default();
+    let result = run.call("unpack", run.file("a.eml", mail.concat()), json!({})).unwrap();
+    let text = result.output.to_string();
+    assert!(text.contains("## Attachment: bill.docx\n\nPay 12\n\n## Attachment: Earlier"), "{text}");
+    assert!(text.ends_with("Forwarded words") && text.matches("See these.").count() == 1, "{text}");
+    assert!(["attachment bad.pdf", "attachment old.csv"].iter().all(|name| warnings(&result).contains(name)));
+}
+
+#[test]
+fn a_mail_that_states_no_encoding_is_not_garbled() {
+    let run = Run::default();
+    let mail = run.file("a.eml", b"From: a@example.org\nSubject: Hi\n\ncaf\xe9");
+    assert!(run.call("unpack", mail.clone(), json!({})).unwrap_err().message.contains("encoding="));
+    assert!(run.output("unpack", mail, json!({"encoding": "windows-1252"})).to_string().ends_with("café"));
+}

@@ -73,6 +73,7 @@ struct Emphasis {
     bold: bool,
     italic: bool,
     struck: bool,
+    raised: bool,
 }
 
 /// The content of one paragraph.
@@ -87,6 +88,10 @@ impl Inlines {
     fn text(&mut self, text: &str, emphasis: Emphasis) {
         match self.pieces.last_mut() {
             Some((same, Node::Text(last))) if *same == emphasis => last.push_str(text),
+            // An exponent must not become one more digit.
+            _ if emphasis.raised && text.starts_with(|c: char| c.is_ascii_digit() || "+-−".contains(c)) => {
+                self.pieces.push((emphasis, Node::Text(format!("^{text}"))));
+            }
             _ => self.pieces.push((emphasis, Node::Text(text.into()))),
         }
     }
@@ -229,7 +234,8 @@ impl Reader {
                     self.hidden |= element.child("t").is_some();
                     return;
                 }
-                emphasis = Emphasis { bold: on("b"), italic: on("i"), struck: on("strike") };
+                let raised = element.value(&["rPr", "vertAlign"]).is_some_and(|place| place == "superscript");
+                emphasis = Emphasis { bold: on("b"), italic: on("i"), struck: on("strike") || on("dstrike"), raised };
             }
             _ => {}
         }
