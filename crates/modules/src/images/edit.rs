@@ -3,8 +3,8 @@
 //! An instruction is simple only if every word of it is understood. "Make the sky darker" is not, and
 //! must never darken the whole picture.
 
-use image::DynamicImage;
-use image::imageops::FilterType;
+use image::imageops::{FilterType, interpolate_bilinear};
+use image::{DynamicImage, Rgba, RgbaImage};
 
 pub const LONGEST_SIDE: u32 = 16_384;
 const MOST_PIXELS: f64 = 64e6;
@@ -33,8 +33,8 @@ pub enum Edit {
     },
     /// To this ratio of width to height, around the centre.
     Shape(f64),
-    /// Clockwise, in quarter turns.
-    Rotate(i64),
+    /// Clockwise, in degrees.
+    Rotate(f64),
     Mirror,
     Flip,
     Grey,
@@ -110,7 +110,7 @@ fn clause_edit(mut words: Vec<&str>, numbers: &[f64]) -> Option<Edit> {
         Edit::Blur { radius: numbers.first().copied(), strength }
     } else if take(&["upside"]) && numbers.is_empty() {
         take(&["down", "rotate", "flip"]);
-        Edit::Rotate(2)
+        Edit::Rotate(180.0)
     } else if take(&["flip", "mirror"]) && numbers.is_empty() {
         take(&["horizontally", "horizontal"]);
         if take(&["vertically", "vertical"]) { Edit::Flip } else { Edit::Mirror }
@@ -128,8 +128,7 @@ fn clause_edit(mut words: Vec<&str>, numbers: &[f64]) -> Option<Edit> {
         && (take(&["rotate"]) || back || forth)
     {
         let degrees = if let [degrees] = numbers { *degrees } else { numbers.is_empty().then_some(90.0)? };
-        let quarters = (degrees % 90.0 == 0.0 && !percent).then_some((degrees % 360.0 / 90.0) as i64)?;
-        Edit::Rotate(if back { -quarters } else { quarters })
+        (degrees.is_finite() && !percent).then_some(Edit::Rotate(if back { -degrees } else { degrees }))?
     } else {
         let asked = take(&["resize", "scale", "shrink", "reduce", "enlarge", "down", "up"]);
         match (numbers, take(&["wide", "width"]), take(&["high", "tall", "height"])) {
@@ -182,11 +181,12 @@ impl Edit {
                 let (width, height) = check_size(width, height)?;
                 image.crop_imm(x as u32, y as u32, width, height)
             }
-            Self::Rotate(quarters) => match quarters.rem_euclid(4) {
-                1 => image.rotate90(),
-                2 => image.rotate180(),
-                3 => image.rotate270(),
-                _ => image,
+            Self::Rotate(degrees) => match degrees.rem_euclid(360.0) {
+                0.0 => image,
+                90.0 => image.rotate90(),
+                180.0 => image.rotate180(),
+                270.0 => image.rotate270(),
+                other => tilt(image, other)?,
             },
             Self::Mirror => image.fliph(),
             Self::Flip => image.flipv(),
@@ -197,6 +197,20 @@ impl Edit {
             }
         })
     }
+}
+
+/// Turns an image on a canvas that holds all of it. The corners are transparent, or white in a JPEG.
+fn tilt(image: DynamicImage, degrees: f64) -> Result<DynamicImage, String> {
+    let (sin, cos) = degrees.to_radians().sin_cos();
+    let (across, down) = (f64::from(image.width()), f64::from(image.height()));
+    let (width, height) = check_size(across * cos.abs() + down * sin.abs(), across * sin.abs() + down * cos.abs())?;
+    let (source, centre) = (image.into_rgba8(), |side: f64| (side - 1.0) / 2.0);
+    let pixel = |x: u32, y: u32| {
+        let (x, y) = (f64::from(x) - centre(width.into()), f64::from(y) - centre(height.into()));
+        let (x, y) = (x * cos + y * sin + centre(across), y * cos - x * sin + centre(down));
+        interpolate_bilinear(&source, x as f32, y as f32).unwrap_or(Rgba([255, 255, 255, 0]))
+    };
+    Ok(RgbaImage::from_fn(width, height, pixel).into())
 }
 
 /// Moves each colour a share of the way to black or white, which keeps detail that adding would clip.

@@ -145,7 +145,7 @@ async fn shapes_change_locally() {
 #[tokio::test]
 async fn any_other_edit_goes_to_the_endpoint() {
     for instruction in
-        ["make the sky darker", "do not blur it", "make it less dark", "rotate 45", "darken and add a hat"]
+        ["make the sky darker", "do not blur it", "make it less dark", "rotate the car", "darken and add a hat"]
     {
         fails(
             &edit(&Bench::plain(), &png(4, 4), json!({ "instruction": instruction })).await,
@@ -174,4 +174,17 @@ async fn sizes_are_checked_before_any_pixel_is_made() {
     fails(&edit(&bench, &png(4, 4), json!({})).await, "say what to change");
     let vast = b"GIF89a\xff\xff\xff\xff\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0;";
     fails(&edit(&bench, vast, say("blur")).await, "65535x65535 is outside the limit");
+}
+
+#[tokio::test]
+async fn any_angle_is_turned_locally_with_nothing_cut_off() {
+    let image = edited("rotate by 30 degrees").await;
+    assert_eq!(image.dimensions(), (45, 37));
+    // Clockwise, the left end rises.
+    assert_eq!([(10, 8), (34, 4)].map(|(x, y)| image.get_pixel(x, y).0[3] > 0), [true, false]);
+
+    let (bench, mut jpeg) = (Bench::plain(), Cursor::new(Vec::new()));
+    image::RgbImage::new(20, 20).write_to(&mut jpeg, ImageFormat::Jpeg).unwrap();
+    let result = edit(&bench, jpeg.get_ref(), json!({ "instruction": "rotate 45" })).await;
+    assert!(image::load_from_memory(&bench.content(&result)).unwrap().into_rgb8().get_pixel(0, 0).0[0] > 200);
 }
