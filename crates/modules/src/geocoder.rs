@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use url::Url;
 
 use crate::ai::Role;
+use crate::pace::Turn;
 use crate::settings::Table;
 use crate::web::{self, Remote};
 use crate::{Arguments, Service, nothing_to};
@@ -73,10 +74,12 @@ impl Geocoder {
         if let Some(next) = queue.next {
             tokio::time::sleep_until(next).await;
         }
+        let turn = if self.interval.is_zero() { None } else { Turn::take(&url, self.interval).await };
         // Set before as well as after, so that a request that is cancelled still counts.
         queue.next = Some(Instant::now() + self.interval);
         let response = client.get(url.clone()).send().await;
         queue.next = Some(Instant::now() + self.interval);
+        drop(turn);
         let response = response.map_err(|error| promptscript_net::broken(error, false))?;
         if !response.status().is_success() {
             return Err(web::refusal(response).await.0);

@@ -10,6 +10,7 @@ mod http;
 mod images;
 mod maps;
 mod memory;
+mod pace;
 mod settings;
 mod web;
 

@@ -58,6 +58,11 @@ impl Evidence {
         if stated { Vec::new() } else { vec![pointer.into()] }
     }
 
+    /// Whether the text writes any number in digits.
+    pub fn has_figures(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
     fn has(&self, number: f64) -> bool {
         self.numbers.contains(&number.abs().to_bits())
     }

@@ -2,9 +2,10 @@
 //!
 //! A model that must fill a field will invent a value. So the schema that it gets lets it answer
 //! null anywhere, and a null where the declared type allows none fails the call. Models invent
-//! values even so, which is why each one is also looked up in the text.
+//! values even so, which is why each one is also looked up in the text, and a figure that is not there
+//! is put to the model again.
 
-use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Offer, Param, Type, Value};
+use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Message, Offer, Param, Part, Type, Value};
 use promptscript_documents::Decoder;
 use serde_json::json;
 
@@ -59,26 +60,40 @@ impl Service for Extract {
         let mut asked = if wrapped { wrap((**declared).clone()) } else { (**declared).clone() };
         allow_nulls(&mut asked);
         let prompt = material.prompt(self.role.of(&call), instructed(include_str!("extract.txt"), &call));
-        let reply = call.host.ask(prompt.schema(asked)).await?;
-        let mut answer = reply.json.unwrap_or_default();
-        if wrapped {
-            answer = answer.get_mut(WRAPPER).map(Json::take).unwrap_or_default();
-        }
+        let mut prompt = prompt.schema(asked);
+        let evidence = material.images.is_empty().then(|| Evidence::new(&material.text));
+        let read = |json: &Option<Json>| {
+            let answer = json.as_ref().map_or(Json::Null, |json| if wrapped { &json[WRAPPER] } else { json }.clone());
+            let lacking = evidence.as_ref().map(|evidence| evidence.lacks(&answer, declared, ""));
+            (answer, lacking.unwrap_or_default())
+        };
+        let mut reply = call.host.ask(prompt.clone()).await?;
+        let (mut answer, mut unverified) = read(&reply.json);
 
-        let mut unverified = Vec::new();
-        if material.images.is_empty() {
-            unverified = Evidence::new(&material.text).lacks(&answer, declared, "");
+        // Only the model can tell a sum that it worked out from one that it made up. A text with no digits
+        // has any numbers in words, so there the lookup gives no ground for doubt.
+        let (strict, first) = (call.flag("strict"), answer.clone());
+        let doubts: Vec<_> = unverified
+            .iter()
+            .filter_map(|pointer| {
+                Some(format!("{}: {}", field(pointer), first.pointer(pointer).filter(|v| is_figure(v))?))
+            })
+            .collect();
+        if !strict && !doubts.is_empty() && evidence.as_ref().is_some_and(Evidence::has_figures) {
+            let doubt = format!("{}\n{}", include_str!("extract_doubt.txt"), doubts.join("\n"));
+            prompt.messages.extend([Message::Assistant(reply), Message::User(vec![Part::Text(doubt.into())])]);
+            reply = call.host.ask(prompt).await?;
+            (answer, unverified) = read(&reply.json);
         }
         for pointer in &unverified {
             match answer.pointer_mut(pointer) {
-                Some(value) if call.flag("strict") => *value = Json::Null,
-                // Text is often meant to be put in other words. A figure or a date seldom is.
-                Some(value) if !value.to_string().contains(char::is_alphabetic) => {
-                    material.warnings.push(
-                        format!("the input does not state {value}, which the model gave for `{}`", field(pointer))
-                            .into(),
-                    );
+                // A figure that changes when it is questioned was a guess.
+                Some(value) if strict || (is_figure(value) && first.pointer(pointer) != Some(&*value)) => {
+                    *value = Json::Null
                 }
+                Some(value) if is_figure(value) => material.warnings.push(
+                    format!("the input does not state {value}, which the model gave for `{}`", field(pointer)).into(),
+                ),
                 _ => {}
             }
         }
@@ -109,6 +124,11 @@ impl Service for Extract {
         let missing: Vec<Value> = missing.into_iter().map(Value::from).collect();
         Ok(CallResult::from(Failure::new(message).kind("missing")).with("missing", missing).with("partial", answer))
     }
+}
+
+/// Whether a value is a number or a date. Those are seldom meant to be put in other words, as text often is.
+fn is_figure(value: &Json) -> bool {
+    value.is_number() || value.as_str().is_some_and(|text| !text.contains(char::is_alphabetic))
 }
 
 fn wrap(mut schema: Json) -> Json {

@@ -83,3 +83,22 @@ async fn an_image_goes_to_the_model_as_an_image() {
     assert_eq!(output(&bench.call("extract", scan.clone(), json!({})).await), true);
     assert_eq!(bench.prompts()[0].messages, [Message::User(vec![Part::Image(scan)])]);
 }
+
+#[tokio::test]
+async fn a_figure_that_the_text_lacks_is_kept_only_if_the_model_stands_by_it() {
+    let asked_twice = async |second: Json| {
+        let answers = std::sync::Mutex::new(vec![second, json!(36)]);
+        let mut bench =
+            Bench::plain().answering(move |_| Ok(json!({ "price": answers.lock().unwrap().pop() }).to_string()));
+        bench.schema = Some(invoice()["$defs"]["Line"].clone().into());
+        let result = bench.call("extract", "3 boxes at 12", json!({})).await;
+        let Message::User(parts) = &bench.prompts()[1].messages[2] else { panic!("the doubt is the user's turn") };
+        assert!(matches!(&parts[0], Part::Text(doubt) if doubt.ends_with("\nprice: 36")));
+        result
+    };
+    assert_eq!(output(&asked_twice(json!(36)).await), json!({ "price": 36 }));
+    assert_eq!(output(&asked_twice(json!(12)).await), json!({ "price": 12 }));
+    for second in [Json::Null, json!(40)] {
+        fails(&asked_twice(second).await, "does not give `price`");
+    }
+}

@@ -91,7 +91,7 @@ async fn empty_answers_and_errors_are_failures() {
 }
 
 #[tokio::test]
-async fn calls_made_together_reach_the_server_a_second_apart() {
+async fn calls_made_together_reach_the_server_a_second_apart_even_from_two_projects() {
     let (server, arrivals) = (serve([]).await, Arc::new(Mutex::new(Vec::new())));
     let log = arrivals.clone();
     let note = move |_: &Request| {
@@ -99,8 +99,9 @@ async fn calls_made_together_reach_the_server_a_second_apart() {
         found()
     };
     Mock::given(any()).respond_with(note).mount(&server).await;
-    let bench = Bench::new(json!({ "geocoder": { "url": server.uri() } }));
-    tokio::join!(bench.call("geocoder", "Oslo", json!({})), bench.call("geocoder", "Lima", json!({})));
+    let [one, other] = [(); 2].map(|()| Bench::new(json!({ "geocoder": { "url": server.uri() } })));
+    let calls = [(&one, "Oslo"), (&one, "Lima"), (&other, "Pune")];
+    futures::future::join_all(calls.map(|(bench, place)| bench.call("geocoder", place, json!({})))).await;
     let arrivals = arrivals.lock().unwrap();
-    assert!(arrivals[1] - arrivals[0] >= Duration::from_secs(1));
+    assert!((1..3).all(|at| arrivals[at] - arrivals[at - 1] >= Duration::from_secs(1)));
 }
