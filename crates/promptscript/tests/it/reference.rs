@@ -90,6 +90,11 @@ fn the_language_page_holds() {
 }
 
 #[test]
+fn the_tutorial_holds() {
+    examples_hold("tutorial.md");
+}
+
+#[test]
 fn the_workflows_page_holds() {
     examples_hold("workflows.md");
 }
