@@ -5,6 +5,7 @@
 mod diagnostic;
 mod effect;
 mod event;
+pub mod language;
 mod limits;
 mod machine;
 mod model;

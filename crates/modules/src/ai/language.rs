@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use promptscript_core::language::{code_of, known};
 use promptscript_core::{Failure, Model, excerpt};
 use regex::Regex;
 
@@ -67,13 +68,4 @@ impl Language {
             _ => Ok(()),
         }
     }
-}
-
-/// Each code with its names, the usual English one first.
-fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
-    include_str!("languages.txt").lines().filter_map(|line| line.split_once(' '))
-}
-
-fn code_of(name: &str) -> Option<&'static str> {
-    known().find(|(_, names)| names.split(',').any(|known| known.eq_ignore_ascii_case(name))).map(|(code, _)| code)
 }
