@@ -19,7 +19,7 @@ pub fn encoding_param() -> Param {
 impl Module for Unpack {
     fn manifest(&self) -> Arc<Manifest> {
         let offer = Offer::new("unpack", [Type::File], Type::Text)
-            .describe("Read the text of a file: PDF, Word, Excel, PowerPoint, HTML, mail, CSV, Markdown or plain text")
+            .describe("Extract the text of a file: read PDF, Word, Excel, PowerPoint, HTML, mail, CSV, Markdown or plain text")
             .examples([
                 "Get the text out of this PDF",
                 "What does the attached Word document say?",

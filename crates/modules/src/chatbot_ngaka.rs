@@ -10,7 +10,9 @@ impl Service for Chatbot {
     fn offers(&self) -> Vec<Offer> {
         vec![
             Offer::new("chatbot_ngaka", [Type::Any], Type::Any)
-                .describe("Post a message, image or file in the chat while the workflow goes on, and give it back")
+                .describe(
+                    "Post a message in the chat: text, an image or a file, which is given back as the workflow goes on",
+                )
                 .examples(["Post each result in the chat as it is ready", "Say hello in the chat"])
                 .effect(EffectKind::Read),
         ]

@@ -11,8 +11,14 @@ impl Service for FileWriter {
         let filename = Param::new("filename", Type::Text, "The file's name. One that is taken gets a number");
         vec![
             Offer::new("file_writer", [Type::Text], Type::File)
-                .describe("Save text as a new plain file in the run's output folder")
-                .examples(["Save this as notes.txt", "Put the result in a text file", "Give me that as a download"])
+                .describe("Save text to a file: a new plain one in the run's output folder")
+                .examples([
+                    "Save this as notes.txt",
+                    "Put the result in a text file",
+                    "Give me that as a download",
+                    "Write the output to result.json",
+                    "Store it under the name log.txt",
+                ])
                 .param(filename.or("output.txt").alias("name"))
                 .effect(EffectKind::Idempotent),
         ]

@@ -20,14 +20,14 @@ impl Service for Files {
         };
         vec![
             Offer::new("files.list", [], Type::List)
-                .describe("List the files in a folder of the workspace, sorted by path")
+                .describe("List the files in a folder: one of the workspace, sorted by path")
                 .examples(["Which files are in the inbox?", "Go through every PDF in the invoices folder"])
                 .param(Param::new("folder", Type::Text, "The folder to look in").required().alias("path"))
                 .param(Param::new("pattern", Type::Text, "Only names like this, in any letter case, such as `*.pdf`"))
                 .param(Param::new("recursive", Type::Boolean, "Look in its subfolders too").or(false))
                 .effect(EffectKind::Read),
             placing(Offer::new("files.save", [Type::Text, Type::File], Type::File))
-                .describe("Save text, or a copy of a file, into a folder of the workspace")
+                .describe("Copy something into a folder: text or a file, kept in the workspace")
                 .examples(["Keep the report in the archive folder", "Copy this file to backups"])
                 .effect(EffectKind::Idempotent),
             placing(Offer::new("files.move", [Type::File], Type::File))

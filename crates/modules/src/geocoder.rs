@@ -112,8 +112,13 @@ impl Service for Geocoder {
         let point =
             json!({ "type": "object", "properties": { "lat": degrees, "lon": degrees }, "required": ["lat", "lon"] });
         let offer = Offer::new("geocoder", [Type::Text], Type::Coordinates)
-            .describe("Find the coordinates of a place, an address, or the place that a request is about")
-            .examples(["Where is Timbuktu?", "Show 10 Downing Street on a map", "What is the latitude of Oslo?"])
+            .describe("Find the coordinates of a place: a name, an address, or the place that a request is about")
+            .examples([
+                "Where is Timbuktu?",
+                "Show 10 Downing Street on a map",
+                "What is the latitude of Oslo?",
+                "Locate the harbour, with its GPS longitude",
+            ])
             .param(Param::new(
                 "country",
                 Type::Text,

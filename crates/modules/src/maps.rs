@@ -11,7 +11,7 @@ impl Service for Maps {
         let zoom = Param::new("zoom", Type::Integer, "How close the map is: 0 shows the world and 19 a building");
         vec![
             Offer::new("maps", [Type::Coordinates], Type::MapLink)
-                .describe("Make a link to a map with a marker at some coordinates")
+                .describe("Show a place on a map: a link with a marker at some coordinates")
                 .examples(["Show Nairobi on a map", "Give me a map link for this address", "Pin 48.86, 2.29"])
                 .param(zoom.range(0.0, 19.0).or(13))
                 .effect(EffectKind::Read),

@@ -13,24 +13,22 @@ impl Service for Memory {
         let key = || Param::new("key", Type::Text, "The name that it is kept under").required().alias("name");
         vec![
             Offer::new("memory.get", [], Type::Any)
-                .describe(
-                    "Recall what is kept under a key in this session. `metadata.found` says if there was anything",
-                )
+                .describe("Recall something remembered: what is kept under a key in this session. `metadata.found` says if there was anything")
                 .examples(["What is my saved address?", "Read my shopping list"])
                 .param(key())
                 .param(Param::new("default", Type::Any, "What to give if nothing is kept there"))
                 .effect(EffectKind::Read),
             Offer::new("memory.set", [Type::Any], Type::Any)
-                .describe("Remember a value under a key, for later runs of this session")
+                .describe("Remember something for later: a value under a key, for the runs of this session")
                 .examples(["Remember that my birthday is 4 May", "From now on, my language is French"])
                 .param(key())
                 .effect(EffectKind::Idempotent),
             Offer::new("memory.append", [Type::Any], Type::Any)
-                .describe("Add an entry to the list that is kept under a key in this session")
+                .describe("Add an entry to a remembered list: the one that is kept under a key in this session")
                 .examples(["Add milk to my shopping list", "Note this in my journal"])
                 .param(key()),
             Offer::new("memory.search", [Type::Text], Type::List)
-                .describe("Find what is kept in this session by its words, as `{key, value}` objects, best first")
+                .describe("Search remembered notes: what is kept in this session, by its words, as `{key, value}` objects, best first")
                 .examples(["What did I tell you about the boiler?", "Search my notes for Lisbon"])
                 .param(Param::new("limit", Type::Integer, "The most entries to give").range(1.0, 1000.0).or(10))
                 .effect(EffectKind::Read),

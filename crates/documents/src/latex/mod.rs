@@ -22,7 +22,7 @@ pub struct Latex;
 impl Module for Latex {
     fn manifest(&self) -> Arc<Manifest> {
         let offer = Offer::new("latex", [Type::Text], Type::Image)
-            .describe("Render a mathematical equation or formula as an image, from TeX or from a description in words")
+            .describe("Typeset an equation or formula: render maths as an image, from LaTeX or from a description")
             .examples([
                 "Render $a^2 + b^2 = c^2$",
                 "Show me the quadratic formula",

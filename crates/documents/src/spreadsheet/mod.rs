@@ -26,7 +26,7 @@ impl Module for Spreadsheet {
         let header = Param::new("header", Type::Integer, "The number of the row that names the columns, from 1");
         let reading = [header.range(1.0, 1_048_576.0), encoding_param()];
         let read = Offer::new("spreadsheet.read", [Type::File], Type::List)
-            .describe("Read the rows of a CSV file or an Excel sheet, as objects whose keys are the columns' names")
+            .describe("Read the rows of a spreadsheet: a CSV file or an Excel sheet, as objects whose keys are the columns' names")
             .examples([
                 "Add up the amounts in this Excel file",
                 "Go through each row of the attached CSV",
@@ -34,7 +34,7 @@ impl Module for Spreadsheet {
             ])
             .effect(EffectKind::Read);
         let write = Offer::new("spreadsheet.write", [Type::Json], Type::File)
-            .describe("Write rows of data as a new Excel or CSV file")
+            .describe("Create an Excel or CSV spreadsheet: a new file from rows of data")
             .examples([
                 "Export the results to Excel",
                 "Save this list as a CSV file",
@@ -46,7 +46,7 @@ impl Module for Spreadsheet {
             .param(Param::new("overwrite", Type::Boolean, "Whether `file` replaces one that is there").or(false));
         let append = Offer::new("spreadsheet.append", [Type::Json], Type::File)
             .describe(
-                "Add rows to the end of a CSV or Excel file in the workspace, which is created if it is not there",
+                "Add rows to a spreadsheet: a CSV or Excel file in the workspace, which is created if it is not there",
             )
             .examples([
                 "Log each invoice in my ledger, without duplicates",

@@ -58,14 +58,16 @@ impl Module for DocumentGenerator {
         let format = "The kind of document: by default that of the file's name, or else docx";
         let offer = Offer::new("document_generator", [Type::Image, Type::Json, Type::Text], Type::Document)
             .describe(
-                "Create a Word, PDF, HTML or Markdown document from text in Markdown, rows of data, an image, \
-                 or a list of these",
+                "Create a Word or PDF document: or an HTML or Markdown one, from text in Markdown, rows of data, an \
+                 image, or a list of these",
             )
             .examples([
                 "Put this in a Word document",
                 "Make a PDF report of the results",
                 "Export these rows as a table on a web page",
-                "Write it up as a document that I can print, with the picture",
+                "Write it up as a document, with the picture",
+                "Combine the chapters into a single PDF",
+                "Convert my notes to a Word doc",
             ])
             .effect(EffectKind::Read)
             .param(Param::new("format", Type::Text, format).choices(FORMATS))

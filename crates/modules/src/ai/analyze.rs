@@ -17,9 +17,7 @@ impl Analyze {
 impl Service for Analyze {
     fn offers(&self) -> Vec<Offer> {
         let offer = Offer::new("analyze", [Type::Text], Type::Text)
-            .describe(
-                "Examine text or data and report findings: patterns, comparisons, risks, or the answer to a question",
-            )
+            .describe("Analyse or compare material: report its patterns or risks, or answer a question about it")
             .examples([
                 "What trends do you see in these sales figures?",
                 "Compare the two contracts",

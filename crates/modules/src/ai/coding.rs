@@ -18,11 +18,13 @@ impl Coding {
 impl Service for Coding {
     fn offers(&self) -> Vec<Offer> {
         let offer = Offer::new("coding", [Type::Text], Type::Code)
-            .describe("Write or fix source code, without running it. `metadata.language` names its language")
+            .describe("Write computer code: a new or mended program, not run. `metadata.language` names its language")
             .examples([
                 "Write a Python script that renames photos by date",
                 "I need an SQL query for the ten best customers",
                 "Fix the bug in this JavaScript function",
+                "Implement a parser class in Java, with unit tests",
+                "A regex or shell script that finds dates",
             ])
             .param(Param::new("language", Type::Text, "The programming language, if the request does not say"));
         self.0.offer(offer, "Further requirements, or what to do with code that is given as input")

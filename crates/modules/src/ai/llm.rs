@@ -17,7 +17,7 @@ impl Llm {
 impl Service for Llm {
     fn offers(&self) -> Vec<Offer> {
         let offer = Offer::new("llm", [Type::Text], Type::Text)
-            .describe("Ask a language model to answer a question, or to write or rewrite text")
+            .describe("Write a poem, story, letter or explanation: a language model answers, drafts or rewrites")
             .examples([
                 "Why is the sky blue?",
                 "Write a short poem about rain",

@@ -34,12 +34,15 @@ impl Summariser {
 impl Service for Summariser {
     fn offers(&self) -> Vec<Offer> {
         let offer = Offer::new("summariser", [Type::Text, Type::File, Type::List], Type::Text)
-            .describe("Summarise text, a document or a list of them, of any length")
+            .describe("Summarise or shorten something: a text, a file or a list of them, of any length")
             .examples([
                 "Summarise this report",
                 "What are the key points of the attached PDF?",
                 "Give me the gist in three bullets",
                 "Shorten these meeting notes",
+                "Condense the article to a brief overview",
+                "Too long: sum up the main ideas",
+                "A short recap of the highlights, please",
             ])
             .param(Param::new("words", Type::Integer, "About how many words to use").range(5.0, 10_000.0))
             .param(Param::new("language", Type::Text, "The summary's language. By default that of the text"));

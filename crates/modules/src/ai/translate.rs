@@ -56,7 +56,7 @@ impl Service for Translate {
         let target =
             "The language wanted, by code or name. By default the one that the text asks for, else the setting";
         let offer = Offer::new("translate", [Type::Text], Type::Text)
-            .describe("Translate text of any length into another language")
+            .describe("Translate text into another language: it may be of any length")
             .examples([
                 "Translate this into Zulu",
                 "How do you say good morning in Japanese?",

@@ -99,7 +99,7 @@ impl Service for Http {
                 .examples(["Fetch https://example.com/status", "Get today's prices from the API", "Download this link"])
                 .effect(EffectKind::Read),
             request(Offer::new("http.post", [Type::Any], Type::Any))
-                .describe("Send data as JSON, or text or a file as it is, to a web address")
+                .describe("Post data to a web address: as JSON, or text or a file as it is")
                 .examples(["Post the order to our API", "Call the webhook with the results"]),
         ]
     }

@@ -23,9 +23,7 @@ impl Service for Editor {
             Param::new(name, Type::Integer, description).range(1.0, LONGEST_SIDE.into())
         };
         let offer = Offer::new("image_editor", [Type::Image], Type::Image)
-            .describe(
-                "Change an image: darken, lighten, resize, crop, rotate, flip, grey, blur, or any edit put in words",
-            )
+            .describe("Edit an existing image: darken, lighten, resize, crop, rotate, flip, grey, blur, or any change")
             .examples([
                 "Make this photo brighter",
                 "Resize the picture to 800x600",

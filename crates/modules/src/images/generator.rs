@@ -20,12 +20,14 @@ impl Service for Generator {
         };
         let steps = "Diffusion steps. A server that has none ignores it, as `metadata.ignored` then says";
         let offer = Offer::new("image_generator", [Type::Text], Type::Image)
-            .describe("Create a picture from a description")
+            .describe("Draw or generate a picture of something: a new image from a description")
             .examples([
                 "Draw a lighthouse in a storm",
                 "Design a logo for my bakery",
                 "I need a poster for the school play",
                 "Generate a photo of a red bicycle",
+                "Paint a portrait of an owl",
+                "Create an illustration for the story",
             ])
             .param(side("width", "height"))
             .param(side("height", "width"))
