@@ -20,6 +20,8 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! To start from a request in words, and not from a script, see [`Planner`].
 
 /// Every shared type, for those who write a model, a judge or a larger module.
 pub use promptscript_core as core;
@@ -29,6 +31,7 @@ pub use promptscript_core::{
 };
 use promptscript_core::{FAST, MAIN, ModelSettings};
 pub use promptscript_documents::{Decoder, serve_decoder};
+pub use promptscript_planner::{Guess, Method, NoPlan, Plan, Planner};
 pub use promptscript_runtime::*;
 
 /// A runtime's builder, with the standard modules and the project's models.

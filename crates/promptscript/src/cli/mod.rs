@@ -1,5 +1,6 @@
 //! The command line: wiring and presentation only.
 
+mod ask;
 mod check;
 mod context;
 mod doc;
@@ -39,6 +40,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Plan a request, show what the plan will do, and run it
+    Ask(ask::Ask),
     /// Check a workflow, then run it
     Run(run::Run),
     /// Find a workflow's mistakes, and list what it can do at most
@@ -82,6 +85,7 @@ type Exit = Result<u8, Diagnostic>;
 
 async fn dispatch(command: Command, context: &Context) -> Exit {
     match command {
+        Command::Ask(ask) => Ok(ask.execute(context).await),
         Command::Run(run) => Ok(run.execute(context).await),
         Command::Check(check) => check.execute(context).await,
         Command::Like(like) => like.execute(context).await,

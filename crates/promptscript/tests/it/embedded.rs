@@ -13,7 +13,7 @@ max_tokens = 120
 "#;
 
 /// Whether a run had its model. One that could not be downloaded skips the test.
-fn had_model(ran: &Ran) -> bool {
+pub fn had_model(ran: &Ran) -> bool {
     let missing = ran.stderr.contains("not in the cache") || ran.stderr.contains("does not give out");
     if missing {
         eprintln!("SKIPPED: {}", ran.stderr);

@@ -1,5 +1,6 @@
 //! The product as users meet it: through the binary, and through the library's public face.
 
+mod ask;
 mod confinement;
 mod documents;
 mod durable;

@@ -1,0 +1,91 @@
+//! The project's offers, and how strongly each word points to each.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use promptscript_core::{Diagnostic, EcoString, Offer, Severity, excerpt};
+use promptscript_runtime::{Observer, RunEvent, Runtime};
+
+use crate::words::{VALUE_KINDS, stem, terms, value_term};
+
+/// A word in an example or among a description's details may be there by chance, unlike one in a name or a headline.
+const IN_PASSING: f64 = 0.5;
+
+pub struct Catalogue {
+    pub offers: Vec<Arc<Offer>>,
+    /// For each offer, its terms with weights from 0 to 1.
+    weights: Vec<HashMap<EcoString, f64>>,
+}
+
+impl Catalogue {
+    /// Every offer of the project. A module that cannot be described is left out, with a warning.
+    pub async fn of(runtime: &Runtime, observer: &dyn Observer) -> Self {
+        let mut offers = Vec::new();
+        for (name, manifest) in runtime.modules(&[]).await {
+            match manifest {
+                Ok(manifest) => offers.extend(manifest.offers.iter().cloned()),
+                Err(fault) => {
+                    let message = format!("planning without {name}.mod: {fault}");
+                    let warning = Diagnostic { severity: Severity::Warning, message, ..fault.into() };
+                    observer.event(RunEvent::Diagnostic(warning));
+                }
+            }
+        }
+        Self::new(offers)
+    }
+
+    fn new(offers: Vec<Arc<Offer>>) -> Self {
+        let mut weights: Vec<_> = offers.iter().map(|offer| vocabulary(offer)).collect();
+        let mut totals = HashMap::<EcoString, f64>::new();
+        for (term, weight) in weights.iter().flatten() {
+            *totals.entry(term.clone()).or_default() += weight;
+        }
+        // A word that many offers use says little for any of them.
+        for (term, weight) in weights.iter_mut().flatten() {
+            *weight /= totals[term].max(1.0).sqrt();
+        }
+        Self { offers, weights }
+    }
+
+    pub fn weight(&self, offer: usize, term: &str) -> f64 {
+        self.weights[offer].get(term).copied().unwrap_or(0.0)
+    }
+
+    /// The offers that share most with these terms first, and otherwise in their own order.
+    pub fn ranked(&self, terms: &[EcoString]) -> Vec<usize> {
+        let shared = |offer| (offer, terms.iter().map(|term| self.weight(offer, term)).sum::<f64>());
+        let mut ranked: Vec<_> = (0..self.offers.len()).map(shared).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked.into_iter().map(|(offer, _)| offer).collect()
+    }
+}
+
+fn vocabulary(offer: &Offer) -> HashMap<EcoString, f64> {
+    let mut weights = HashMap::<EcoString, f64>::new();
+    for term in offer.examples.iter().chain([&offer.description]).flat_map(|text| terms(text)) {
+        let weight = weights.entry(term).or_default();
+        *weight = (*weight + IN_PASSING).min(1.0);
+    }
+
+    // An offer that is about equations or languages is about any one of them.
+    let main = [terms(&spoken_name(offer)), terms(&headline(offer))].concat();
+    let kinds =
+        main.iter().filter(|term| VALUE_KINDS.iter().any(|kind| stem(kind) == **term)).map(|term| value_term(term));
+    let open = offer.params.iter().filter(|param| param.default.is_null());
+    let choices = open.flat_map(|param| &param.choices).filter_map(|choice| choice.as_str()).map(value_term);
+    weights.extend(kinds.chain(choices).chain(main.clone()).map(|term| (term, 1.0)));
+    weights
+}
+
+fn spoken_name(offer: &Offer) -> String {
+    offer.name().as_str().replace(['.', '_', '-'], " ")
+}
+
+/// What an offer is for: its description up to the first colon or full stop. The judge is misled by details.
+pub fn headline(offer: &Offer) -> String {
+    let cuts = [": ", ". ", "; ", " (", "\n"].iter().filter_map(|mark| offer.description.find(mark));
+    match offer.description[..cuts.min().unwrap_or(offer.description.len())].trim() {
+        "" => spoken_name(offer),
+        headline => excerpt(headline, 120),
+    }
+}

@@ -1,0 +1,77 @@
+//! Planning with a model: it writes a script, and the checker's diagnostics send it back to be mended.
+
+mod prompt;
+
+use promptscript_core::{Ask, Diagnostic, MAIN, Message, Part, Source, Type, excerpt};
+use promptscript_runtime::{Runtime, Start, Workflow};
+
+pub use self::prompt::prompt;
+use crate::Planner;
+use crate::brief::Brief;
+use crate::catalogue::Catalogue;
+use crate::plan::{self, Method, NoPlan, Pattern, Plan, SOURCE};
+
+/// How often the model is asked in all.
+const ATTEMPTS: usize = 3;
+/// How many of a script's mistakes it is shown.
+const MISTAKES: usize = 8;
+
+pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, start: Start) -> Result<Plan, NoPlan> {
+    let runtime = planner.runtime;
+    let asker = runtime.asker(planner.observer);
+    asker.model(MAIN)?.prepare(&asker).await?;
+    let mut prompt = prompt(runtime, catalogue, brief).await;
+    let mut errors = Vec::new();
+    for attempts in 1..=ATTEMPTS {
+        let reply = asker.ask(prompt.clone()).await?;
+        let script = script(&reply.text).map_err(|reason| NoPlan::Cannot(excerpt(reason, 500)))?;
+        let workflow = runtime.check(&Source::new(SOURCE, script.as_str())).await;
+        errors = mistakes(runtime, &workflow, &start);
+        if errors.is_empty() {
+            let pattern = Pattern { script, prompt: brief.request.clone(), takes: Type::Any, gives: Type::Any };
+            let method = Method::Model { name: reply.model, attempts };
+            return Ok(Plan { workflow, start, method, usage: asker.usage(), pattern });
+        }
+        let shown: Vec<_> = errors.iter().take(MISTAKES).map(for_model).collect();
+        let repair = include_str!("repair.txt").trim_end().replace("{mistakes}", &shown.join("\n\n"));
+        prompt.messages.extend([Message::Assistant(reply), Message::User(vec![Part::Text(repair.into())])]);
+    }
+    let summary = Diagnostic::error("no-plan", format!("none of the model's {ATTEMPTS} plans passed the checks"))
+        .hint("the last one's mistakes follow; say it another way, or try a stronger model");
+    Err(NoPlan::Failed([summary].into_iter().chain(errors).collect()))
+}
+
+/// The script in a reply, or the model's reason why there can be none.
+fn script(reply: &str) -> Result<String, &str> {
+    let reply = reply.trim();
+    // A fence opens a line, so one within a text of the script is not taken for it.
+    let opening = if reply.starts_with("```") { Some(0) } else { reply.find("\n```").map(|at| at + 1) };
+    let fenced = opening.and_then(|at| Some(reply[at..].split_once('\n')?.1.rsplit_once("```")?.0));
+    let script = fenced.unwrap_or(reply).trim();
+    match script.strip_prefix("CANNOT").map(|reason| reason.trim_start_matches([':', ' '])) {
+        Some("") => Err("no module can do this"),
+        Some(reason) => Err(reason),
+        None => Ok(format!("{script}\n")),
+    }
+}
+
+fn mistakes(runtime: &Runtime, workflow: &Workflow, start: &Start) -> Vec<Diagnostic> {
+    let (summary, mut found) = (workflow.summary(), plan::mistakes(workflow));
+    found.extend(runtime.missing_files(workflow, &start.inputs).into_iter().filter(Diagnostic::is_error));
+    if !summary.watches.is_empty() || summary.header.is_some() {
+        let message = "a plan runs once, so it has no `workflow` header, `schedule` or `on`";
+        found.push(Diagnostic::error("misplaced-statement", message));
+    }
+    if workflow.source().text().trim().is_empty() {
+        found.push(Diagnostic::error("no-plan", "the program is empty"));
+    }
+    found
+}
+
+/// A mistake in one of the project's own files is named without quoting that file.
+fn for_model(mistake: &Diagnostic) -> String {
+    match &mistake.place {
+        Some(place) if place.source.name() != SOURCE => format!("{} has errors: do not use it", place.source.name()),
+        _ => mistake.to_string(),
+    }
+}

@@ -1,0 +1,120 @@
+//! Text as tokens, and tokens as the terms by which a request and an offer are compared.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use promptscript_core::{EcoString, language};
+use regex::Regex;
+
+/// Words that say nothing about a job.
+const STOP_WORDS: &str = "a about all also an and any are as at be but by can could did do does each every for from get \
+    give has have how i if in into is it its just like make me my need no not now of on one or our out please so some \
+    such that the their them then there these they this those to turn u up us want was we what which who will with would \
+    you your";
+/// How many letters of a word are compared, so that "summary" meets "summarise".
+const STEM: usize = 6;
+/// The kinds of value that are told by their form.
+pub const VALUE_KINDS: [&str; 4] = ["equation", "language", "url", "email"];
+const FILE_NAME: &str = r"[\w./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,4}\b|\w\.[A-Za-z][A-Za-z0-9]{1,4}\b";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Word,
+    Punctuation,
+    Quote,
+    Maths,
+    Url,
+    Email,
+    FileName,
+    Number,
+    /// Two numbers, as in `800x600`.
+    Size,
+    /// The name of a human language, with its code.
+    Language(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    /// Without any quotation marks.
+    pub text: &'a str,
+    pub span: Range<usize>,
+}
+
+impl Token<'_> {
+    /// Whether it is one of these words, which spaces separate.
+    pub fn is(&self, words: &str) -> bool {
+        self.kind != Kind::Quote && words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text))
+    }
+
+    pub fn is_stop_word(&self) -> bool {
+        self.is(STOP_WORDS)
+    }
+
+    /// A value stands for its kind, so that an example with one language or address serves for any other.
+    pub fn terms(&self) -> Vec<EcoString> {
+        match self.kind {
+            Kind::Word if !self.is_stop_word() => vec![stem(self.text)],
+            Kind::Maths => vec![value_term("equation")],
+            Kind::Language(_) => vec![value_term("language")],
+            Kind::FileName => {
+                vec!["<name>".into(), stem("file"), stem(self.text.rsplit('.').next().unwrap_or_default())]
+            }
+            Kind::Url => vec![value_term("url")],
+            Kind::Email => vec![value_term("email")],
+            _ => Vec::new(),
+        }
+    }
+}
+
+pub fn tokens(text: &str) -> Vec<Token<'_>> {
+    const PATTERNS: [(Kind, &str); 9] = [
+        (Kind::Quote, r#""[^"]+"|“[^”]+”|«[^»]+»|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
+        (Kind::Url, r#"https?://[^\s<>"]*[^\s<>".,;:!?)]"#),
+        (Kind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
+        (Kind::Maths, r"\$\$[^$]+\$\$|\$[^$\s](?:[^$]*[^$\s])?\$|[^\s\\^]*(?:\\[a-zA-Z]|\^[^\s])\S*"),
+        (Kind::Size, r"[0-9]+ ?(?:x|×|by) ?[0-9]+"),
+        (Kind::FileName, FILE_NAME),
+        (Kind::Number, r"[0-9]+(?:[.:][0-9]+)?\b"),
+        (Kind::Word, r"\w+(?:(?:['’]|;\b)\w+)?"),
+        (Kind::Punctuation, r"[.,;:!?\n=]"),
+    ];
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&PATTERNS.map(|(_, pattern)| format!("({pattern})")).join("|")).expect("a valid pattern")
+    });
+    let token = |found: regex::Captures| {
+        let span = found.get_match().range();
+        let kind = PATTERNS[found.iter().skip(1).position(|group| group.is_some())?].0;
+        let mut inside = text[span.clone()].chars();
+        if kind == Kind::Quote {
+            inside.next();
+            inside.next_back();
+        }
+        let text = inside.as_str();
+        let names_file = || text.len() < 80 && matches!(&tokens(text)[..], [only] if only.kind == Kind::FileName);
+        let kind = match kind {
+            Kind::Word => language::code_of(text).map_or(kind, Kind::Language),
+            Kind::Quote if names_file() => Kind::FileName,
+            kind => kind,
+        };
+        Some(Token { kind, text, span })
+    };
+    TOKEN.captures_iter(text).filter_map(token).collect()
+}
+
+/// The term for a value that a request states. It is evidence by itself, whatever the judge makes of the clause.
+pub fn value_term(kind: &str) -> EcoString {
+    format!("={}", stem(kind)).into()
+}
+
+/// A word without its ending.
+pub fn stem(word: &str) -> EcoString {
+    let word = word.to_lowercase();
+    let word = word.split(['\'', '’']).next().unwrap_or_default();
+    let cut = |ending: &&str| word.strip_suffix(*ending).filter(|rest| rest.len() >= 3);
+    ["ing", "ed", "es", "s", "e"].iter().find_map(cut).unwrap_or(word).chars().take(STEM).collect()
+}
+
+pub fn terms(text: &str) -> Vec<EcoString> {
+    tokens(text).iter().flat_map(Token::terms).collect()
+}
