@@ -276,6 +276,7 @@ fn a_journal_of_a_later_format_or_of_junk_is_left_alone() {
     project.run("outputText(1);", &[]).outputs();
     journal(&project).execute_batch("PRAGMA user_version = 99; PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     assert!(project.run("outputText(1);", &[]).error("invalid").contains("format 99"));
+    journal(&project).execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     project.write(".promptscript/journal.db", "junk ".repeat(2000));
     assert!(project.run("outputText(1);", &[]).error("invalid").contains("damaged"));
 }

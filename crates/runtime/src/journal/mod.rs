@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use futures::task::AtomicWaker;
 use promptscript_core::{EcoString, Fault};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
@@ -29,6 +30,8 @@ use crate::{Project, lock};
 pub(crate) const FORMAT: Format = Format { file: "journal.db", version: 1, schema: include_str!("schema.sql") };
 /// How often an owner looks for cancellations and answers from other processes.
 const POLL: Duration = Duration::from_millis(40);
+/// The bytes of log that take about half a millisecond to read.
+const SHORT_LOG: u64 = 1 << 20;
 
 pub(crate) struct Journal {
     database: Mutex<Database>,
@@ -46,6 +49,7 @@ pub(crate) struct Journal {
 struct Database {
     connection: Connection,
     syncs: bool,
+    has_synced: bool,
 }
 
 #[derive(Default)]
@@ -87,7 +91,7 @@ impl Journal {
         let connection = if keeps { FORMAT.open(project)? } else { FORMAT.in_memory()? };
         connection.set_prepared_statement_cache_capacity(48);
         Ok(Arc::new(Self {
-            database: Mutex::new(Database { connection, syncs: false }),
+            database: Mutex::new(Database { connection, syncs: false, has_synced: false }),
             batch: Mutex::default(),
             committed: AtomicU64::new(0),
             live: Mutex::default(),
@@ -190,7 +194,7 @@ impl Database {
         let db = &self.connection;
         if sync != self.syncs {
             db.execute_batch(if sync { "PRAGMA synchronous = FULL" } else { "PRAGMA synchronous = NORMAL" })?;
-            self.syncs = sync;
+            (self.syncs, self.has_synced) = (sync, true);
         }
         db.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
         let result = change(db).and_then(|value| db.prepare_cached("COMMIT")?.execute([]).map(|_| value));
@@ -198,6 +202,17 @@ impl Database {
             db.execute_batch("ROLLBACK")?;
         }
         result
+    }
+}
+
+/// Folding the write-ahead log into the file costs this process two syncs and the next two more. So a
+/// short log that holds no intent is left for the next process to read.
+impl Drop for Database {
+    fn drop(&mut self) {
+        let log = self.connection.path().and_then(|path| std::fs::metadata(format!("{path}-wal")).ok());
+        if !self.has_synced && log.is_some_and(|log| log.len() < SHORT_LOG) {
+            let _ = self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
     }
 }
 
