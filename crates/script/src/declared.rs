@@ -29,6 +29,8 @@ pub struct Declarations {
     pub header: Option<Offer>,
     /// Its types, each as a schema that refers to nothing else.
     pub types: Vec<(EcoString, Arc<Json>)>,
+    /// The types that its header takes, by the names that were written.
+    pub takes: Vec<EcoString>,
 }
 
 /// Reads what a file declares, whatever errors it has elsewhere. A type that needs another file is left out.
@@ -42,7 +44,8 @@ pub fn declarations(source: &Source) -> Declarations {
         .types
         .iter()
         .filter_map(|decl| Some((decl.name.text.clone(), Arc::new(types.declared(0, decl, report)?))));
-    Declarations { header, types: schemas.collect() }
+    let takes = script.header.iter().flat_map(|header| &header.takes).map(|name| name.text.clone()).collect();
+    Declarations { header, types: schemas.collect(), takes }
 }
 
 /// Turns types into schemas. Each method gives nothing after it has reported an error.

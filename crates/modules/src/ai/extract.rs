@@ -182,5 +182,6 @@ fn allow_null(field: &mut Json) {
 /// A JSON pointer as a program writes it: `/lines/0/price` is `lines[0].price`.
 fn field(pointer: &str) -> String {
     let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
-    pointer.split('/').skip(1).map(step).collect::<String>().trim_start_matches('.').into()
+    let path: String = pointer.split('/').skip(1).map(step).collect();
+    if path.is_empty() { "output" } else { path.trim_start_matches('.') }.into()
 }

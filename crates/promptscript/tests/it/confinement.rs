@@ -216,6 +216,20 @@ fn workflows_call_each_other_on_one_budget_and_to_a_depth() {
 }
 
 #[test]
+fn a_workflow_that_takes_a_declared_type_refuses_anything_else() {
+    let project = project("");
+    project.write(
+        "pay.pscript",
+        "workflow pay() takes Bill gives any;\ntype Bill { total: number }\nreturn takeInJson().total;",
+    );
+    let ran = project
+        .run(r#"foreach $total in [1, "x"] { give {total: $total} to pay.mod as $r; outputJson($r.success); }"#, &[]);
+    assert_eq!(ran.outputs(), json!([true, false]));
+    project.write("bill.json", "{}");
+    assert!(project.cli(&["run", "pay.pscript", "--input", "bill.json", "--json"]).error("invalid").contains("total"));
+}
+
+#[test]
 fn text_cannot_steer_the_terminal() {
     let project = project("");
     project.write("main.pscript", "feedback($prompt); report $prompt;");

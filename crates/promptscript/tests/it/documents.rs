@@ -59,7 +59,10 @@ fn what_was_not_read_is_shown() {
     project.write("a.eml", format!("Subject: Hi\nContent-Type: multipart/mixed; boundary=x\n\n{parts}"));
     project.write("main.pscript", documented("unpack"));
     let ran = project.cli(&["run", "main.pscript", "--file", "a.eml"]);
-    assert!(ran.stdout.contains("See the file.") && ran.stderr.contains("a.eml: its attachments"), "{ran:#?}");
+    assert!(
+        ran.stdout.contains("See the file.") && ran.stderr.contains("cannot read its attachment a.pdf"),
+        "{ran:#?}"
+    );
 }
 
 #[test]

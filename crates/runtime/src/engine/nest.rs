@@ -271,9 +271,9 @@ impl Nest {
             params,
             event: None,
         };
-        let program =
-            self.workflow.child(&call.offer.module).and_then(|child| child.program.clone()).ok_or("it has errors")?;
-        if let Some(error) = program.preflight(&inputs).into_iter().find(Diagnostic::is_error) {
+        let child = self.workflow.child(&call.offer.module).ok_or("it is not a workflow")?;
+        let program = child.program.clone().ok_or("it has errors")?;
+        if let Some(error) = self.workflow.check_input(child, &inputs).into_iter().find(Diagnostic::is_error) {
             return Err(
                 Failure::new(format!("{} cannot take this input: {}", call.offer, error.message)).kind("bad_input")
             );

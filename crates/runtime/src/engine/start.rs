@@ -31,6 +31,17 @@ impl Start {
     }
 }
 
+/// A warning for an event that the workflow has no handler for, which is most likely a slip in its name.
+fn unwatched(workflow: &Workflow, trigger: &Trigger) -> Option<Diagnostic> {
+    let spelt = |name: &str| name.replace('_', "").to_lowercase();
+    let watched: Vec<&str> = workflow.summary().watches.iter().map(|watch| watch.event.as_str()).collect();
+    let hint =
+        if watched.is_empty() { "it has none".into() } else { format!("it has handlers for {}", watched.join(", ")) };
+    let warning =
+        Diagnostic::warning("unwatched-event", format!("the workflow has no handler for `{}`", trigger.event));
+    watched.iter().all(|name| spelt(name) != spelt(&trigger.event)).then(|| warning.hint(hint))
+}
+
 impl Runtime {
     /// Runs a workflow until it ends or waits for a person. The observer's last event is the same end.
     ///
@@ -86,12 +97,13 @@ impl Runtime {
         observer: &dyn Observer,
     ) -> Result<(), Refusal> {
         let mut found = workflow.diagnostics().to_vec();
-        if let Some(program) = &workflow.own().program {
+        if workflow.own().program.is_some() {
             match self.bind_header(workflow, inputs) {
                 Ok(params) => inputs.params = params,
                 Err(fault) => found.push(fault.into()),
             }
-            found.extend(program.preflight(inputs));
+            found.extend(workflow.check_input(workflow.own(), inputs));
+            found.extend(inputs.event.as_ref().and_then(|event| unwatched(workflow, event)));
             found.extend(self.missing_files(workflow, inputs));
         }
         if found.iter().any(Diagnostic::is_error) {

@@ -291,7 +291,9 @@ impl Seat {
         hold.spend(input.saturating_add(output), cost(input, output));
         payer.spent.tokens = payer.spent.tokens.saturating_add(input.saturating_add(output));
         payer.spent.cost += cost(input, output);
-        if (SMALLEST_WINDOW..size.words * 9 / 10).contains(&input_tokens) {
+        let fills_window =
+            (window - window / 50..=window).contains(&input_tokens) && size.bytes / 4 > window + window / 10;
+        if fills_window || (SMALLEST_WINDOW..size.words * 9 / 10).contains(&input_tokens) {
             return Err(too_long(format!(
                 "{name} read only {input_tokens} tokens of a prompt of {} words, so its server cut it",
                 size.words
@@ -339,7 +341,7 @@ impl Size {
 
     /// The fewest tokens that it could plausibly take.
     fn least(&self) -> u64 {
-        self.words.max(self.bytes / 6)
+        self.words.max(self.bytes / 5)
     }
 }
 

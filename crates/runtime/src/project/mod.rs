@@ -221,7 +221,17 @@ fn explain(source: &Source, error: &toml::de::Error) -> Diagnostic {
             };
             Diagnostic::error("invalid-project", format!("unknown {noun} `{unknown}`")).hint(hint)
         }
-        None => Diagnostic::error("invalid-project", error.message()),
+        None => {
+            let hints = [
+                ("expected a string", "put it in quotes, with its unit if it has one: \"30s\", \"64MiB\""),
+                ("expected a sequence", "write a list, with each word in quotes of its own: [\"one\", \"two\"]"),
+            ];
+            let hint = hints.into_iter().find(|(ending, _)| error.message().ends_with(ending));
+            Diagnostic {
+                hint: hint.map(|(_, hint)| hint.into()),
+                ..Diagnostic::error("invalid-project", error.message())
+            }
+        }
     };
     diagnostic.at(source.place(error.span().unwrap_or_default()))
 }

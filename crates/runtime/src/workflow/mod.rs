@@ -10,8 +10,9 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use promptscript_core::{
-    Checked, Diagnostic, EcoString, Fault, Limits, Manifest, Offer, Param, Resolver, Source, Summary,
+    Checked, Diagnostic, EcoString, Fault, Json, Limits, Manifest, Offer, Param, Resolver, Source, Summary,
 };
+use promptscript_script::Declarations;
 
 pub use self::abilities::{Abilities, Ability, Watching};
 pub(crate) use self::lookup::Pins;
@@ -31,6 +32,8 @@ struct Inner {
     children: BTreeMap<EcoString, Checked>,
     /// What stands behind each module that any of them calls.
     modules: HashMap<EcoString, Bound>,
+    /// The declared type that each saved workflow among them takes, with its schema.
+    input_types: HashMap<EcoString, (EcoString, Arc<Json>)>,
     pins: Pins,
     stored_pins: OnceLock<String>,
 }
@@ -51,6 +54,14 @@ fn check_source(source: &Source, resolver: &dyn Resolver) -> Checked {
     }
 }
 
+/// A saved workflow's name, and the type that it takes if its own file declares that.
+fn input_type(source: &Source, checked: &Checked) -> Option<(EcoString, (EcoString, Arc<Json>))> {
+    let header = checked.summary.header.as_ref()?;
+    let Declarations { types, takes, .. } = promptscript_script::declarations(source);
+    let declared = types.into_iter().find(|(name, _)| takes == [name.clone()])?;
+    Some((header.module.clone(), declared))
+}
+
 /// Reads a program. Where a document's text has a tree beside it, the tree is the program.
 fn read_program(project: &Project, path: &Path, resolver: &dyn Resolver) -> Result<Source, Diagnostic> {
     let source = project.source(path)?;
@@ -69,6 +80,7 @@ impl Workflow {
         let mut diagnostics = std::mem::take(&mut own.diagnostics);
         let (mut children, mut modules) = (BTreeMap::new(), HashMap::new());
         let called = |summary: &Summary| summary.calls.iter().map(|call| call.what.module.clone()).collect::<Vec<_>>();
+        let mut input_types = HashMap::from_iter(input_type(source, &own));
         let mut pending = called(&own.summary);
         while let Some(name) = pending.pop() {
             if modules.contains_key(&name) {
@@ -79,6 +91,7 @@ impl Workflow {
                 if child.name() != source.name() {
                     diagnostics.extend(checked.diagnostics.drain(..).filter(Diagnostic::is_error));
                 }
+                input_types.extend(input_type(&child, &checked));
                 pending.extend(called(&checked.summary));
                 children.insert(name.clone(), checked);
                 modules.insert(name, Bound { manifest, backend: Backend::Workflow(child.name().into()) });
@@ -87,7 +100,8 @@ impl Workflow {
             }
         }
         let (source, pins) = (source.clone(), lookup.pins());
-        let mut inner = Inner { source, diagnostics, own, children, modules, pins, stored_pins: OnceLock::new() };
+        let mut inner =
+            Inner { source, diagnostics, own, children, modules, input_types, pins, stored_pins: OnceLock::new() };
         preflight::review(&mut inner);
         Self(Arc::new(inner))
     }

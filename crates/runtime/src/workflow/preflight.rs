@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use promptscript_core::{Diagnostic, FAST, Fault, Inputs, Limits, MAIN, ObjectKind, Session, Severity, Use};
+use promptscript_core::{Checked, Diagnostic, FAST, Fault, Inputs, Limits, MAIN, ObjectKind, Session, Severity, Use};
 
 use super::{Inner, Workflow};
 use crate::Runtime;
 use crate::files::Gate;
+use crate::models::conforms;
 
 /// An error where the use is certain, and a warning where it may never be reached.
 fn at_use<T>(fault: Fault, used: &Use<T>) -> Diagnostic {
@@ -46,6 +47,21 @@ pub(super) fn review(workflow: &mut Inner) {
         };
         workflow.diagnostics.append(&mut found);
         workflow.diagnostics.sort_by_cached_key(order);
+    }
+}
+
+impl Workflow {
+    /// What is certain to go wrong when this workflow, or one that it calls, is given these inputs.
+    pub(crate) fn check_input(&self, checked: &Checked, inputs: &Inputs) -> Vec<Diagnostic> {
+        let mut found = checked.program.as_ref().map(|program| program.preflight(inputs)).unwrap_or_default();
+        let header = checked.summary.header.as_ref();
+        if let Some(((name, schema), data)) =
+            header.and_then(|header| self.0.input_types.get(&header.module)).zip(inputs.data.as_ref())
+            && let Err(why) = conforms(schema, &data.to_json())
+        {
+            found.push(Diagnostic::error("incompatible-input", format!("the input is not a {name}: {why}")));
+        }
+        found
     }
 }
 
