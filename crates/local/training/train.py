@@ -2,26 +2,28 @@
 """Trains the default judge's adapter, and writes it where the crate embeds it.
 
     pip install torch transformers safetensors
-    python crates/local/training/train.py [--hold-out] [--output FILE]
+    python crates/local/training/train.py [--hold-out] [--resume FILE] [--output FILE]
 
 With --hold-out, half of the descriptions in bench/data/like-dev.jsonl are kept out of training,
-with every group here that shares one, and their rows are scored after each epoch.
+with every group here that shares one, and their rows are scored after each stage. The second
+stage teaches spelling by sound; --resume starts there, from an adapter that has had the first.
 """
 
 import argparse
 import json
 import random
+import re
 import statistics
 import tomllib
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 HERE = Path(__file__).resolve().parent
@@ -40,6 +42,7 @@ LEARNING_RATE = 1e-3
 SMOOTHING = 0.01
 # The share of what was learnt that is kept. All of it would cost some of what the model knew before.
 STRENGTH = 0.7
+SPELLING_RATE = 7e-4
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,23 @@ def misspell(text: str, rng: random.Random) -> str:
         return rng.choice([dropped, swapped, word[0] + "".join(c for c in word[1:] if c not in "aeiou")])
 
     return " ".join(slip(word) for word in text.lower().replace("'", "").rstrip(".?!").split())
+
+
+def spell_by_ear(text: str, rng: random.Random) -> str:
+    def respell(word: str) -> str:
+        if word in NOISE["shorthand"]:
+            return str(rng.choice([word, *NOISE["shorthand"][word] * 2]))
+        if len(word) < 4 or rng.random() < 0.12:
+            return word
+        if rng.random() < 0.2:
+            return misspell(word, rng)
+        for _ in range(rng.randint(1, 1 + len(word) // 4)):
+            if fitting := [sound for sound in NOISE["sounds"].items() if re.search(sound[0], word)]:
+                spelling, sound = rng.choice(fitting)
+                word = re.sub(spelling, sound, word, count=1)
+        return word
+
+    return " ".join(map(respell, re.sub(r"[^\w\s]", "", text.lower()).split()))
 
 
 def dictate(row: Row, rng: random.Random) -> str:
@@ -122,6 +142,16 @@ def examples(intents: list[Group], properties: list[Group], rng: random.Random) 
                 yield disguise(row, rng, intent=intent)
 
 
+def spelling_examples(rows: list[Row], asked: set[str], rng: random.Random) -> Iterator[Row]:
+    """Short requests spelt by ear, among other rows as they were so that those are not forgotten."""
+    for row in rows:
+        respellable = row.description in asked and row.text.isascii() and len(row.text) < 80
+        if respellable and rng.random() < (0.95 if row.match else 0.6):
+            yield Row(spell_by_ear(row.text, rng), row.description, row.match)
+        if rng.random() < 0.3:
+            yield row
+
+
 def adapt(model: Any) -> dict[str, Any]:
     """Freezes the model, and gives each of its layers' matrices a low-rank term to learn."""
     model.requires_grad_(False)
@@ -155,6 +185,26 @@ class Judge:
             logits = self.model(**inputs).logits.float()
         return logits[:, 0] - logits[:, 1]
 
+    def restore(self, factors: dict[str, Any]) -> None:
+        with torch.no_grad():
+            for name, factor in self.factors.items():
+                factor.copy_(factors[name])
+
+    def learn(self, epochs: Iterable[list[Row]], rate: float, rng: random.Random) -> None:
+        batched = [self.batches(rng.sample(rows, len(rows))) for rows in epochs]
+        batches = [batch for epoch in batched for batch in rng.sample(epoch, len(epoch))]
+        optimiser = torch.optim.AdamW(self.factors.values(), lr=rate)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 15, 1 - n / len(batches)))
+        for step, batch in enumerate(batches, 1):
+            targets = torch.tensor([abs(row.match - SMOOTHING) for row in batch])
+            loss = torch.nn.functional.binary_cross_entropy_with_logits(self.log_odds(batch), targets)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            torch.nn.utils.clip_grad_norm_(self.factors.values(), 1.0)
+            optimiser.step()
+            schedule.step()
+            print(json.dumps({"step": step, "of": len(batches), "loss": round(loss.item(), 3)}))
+
     def accuracy(self, rows: list[Row]) -> dict[str, float]:
         right: dict[str, dict[bool, list[bool]]] = defaultdict(lambda: defaultdict(list))
         for batch in self.batches(rows):
@@ -169,9 +219,9 @@ class Judge:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hold-out", action="store_true")
+    parser.add_argument("--resume", type=Path)
     parser.add_argument("--output", type=Path, default=JUDGE / "adapter.safetensors")
     args = parser.parse_args()
-    rng = random.Random(0)
     torch.manual_seed(0)
 
     records = map(json.loads, LABELLED.read_bytes().splitlines())
@@ -185,29 +235,25 @@ def main() -> None:
         for name in ("intents.toml", "properties.toml")
     )
 
+    def epoch(rng: random.Random) -> list[Row]:
+        return [*given, *examples(intents, properties, rng)]
+
     judge = Judge()
-    drawn = ([*given, *examples(intents, properties, rng)] for _ in range(EPOCHS))
-    epochs = [judge.batches(rng.sample(rows, len(rows))) for rows in drawn]
-    steps = sum(map(len, epochs))
-    optimiser = torch.optim.AdamW(judge.factors.values(), lr=LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 15, 1 - step / steps))
-    print(json.dumps({"steps": steps, "held_out_rows": len(tested), "before": judge.accuracy(tested)}))
-    for batches in epochs:
-        losses = []
-        for batch in rng.sample(batches, len(batches)):
-            targets = torch.tensor([abs(row.match - SMOOTHING) for row in batch])
-            loss = torch.nn.functional.binary_cross_entropy_with_logits(judge.log_odds(batch), targets)
-            optimiser.zero_grad()
-            torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(judge.factors.values(), 1.0)
-            optimiser.step()
-            schedule.step()
-            losses.append(loss.item())
-        print(json.dumps({"loss": round(statistics.fmean(losses), 3), "held_out": judge.accuracy(tested)}))
-    for name, factor in judge.factors.items():
-        factor.requires_grad_(False).mul_(STRENGTH if name.endswith(".up") else 1)
-    print(json.dumps({"strength": STRENGTH, "held_out": judge.accuracy(tested)}))
-    save_file({name: factor.half() for name, factor in judge.factors.items()}, args.output)
+    print(json.dumps({"stage": 0, "held_out": judge.accuracy(tested)}))
+    if args.resume:
+        judge.restore(load_file(args.resume))
+    else:
+        rng = random.Random(0)
+        judge.learn((epoch(rng) for _ in range(EPOCHS)), LEARNING_RATE, rng)
+        judge.restore({name: t * (STRENGTH if name.endswith(".up") else 1) for name, t in judge.factors.items()})
+    print(json.dumps({"stage": 1, "held_out": judge.accuracy(tested)}))
+
+    rng = random.Random(1)
+    asked = {description for group in intents for description in group.descriptions}
+    asked |= {row.description for row in given if row.kind != "descriptive"}
+    judge.learn([list(spelling_examples(epoch(rng), asked, rng))], SPELLING_RATE, rng)
+    print(json.dumps({"stage": 2, "held_out": judge.accuracy(tested)}))
+    save_file({name: factor.detach().half() for name, factor in judge.factors.items()}, args.output)
 
 
 if __name__ == "__main__":
