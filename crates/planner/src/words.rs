@@ -36,7 +36,7 @@ pub enum Kind {
 #[derive(Clone, Debug)]
 pub struct Token<'a> {
     pub kind: Kind,
-    /// Without any quotation marks.
+    /// Without any quotation marks. An arrow reads as "to".
     pub text: &'a str,
     pub span: Range<usize>,
 }
@@ -72,11 +72,11 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
         (Kind::Quote, r#""[^"]+"|“[^”]+”|«[^»]+»|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
         (Kind::Url, r#"https?://[^\s<>"]*[^\s<>".,;:!?)]"#),
         (Kind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
-        (Kind::Maths, r"\$\$[^$]+\$\$|\$[^$\s](?:[^$]*[^$\s])?\$|[^\s\\^]*(?:\\[a-zA-Z]|\^[^\s])\S*"),
+        (Kind::Maths, r"\$\$[^$]+\$\$|\$[^$\s](?:[^$]*[^$\s])?\$|[^\s\\^:]*(?:\B\\[a-z]{2}|[\w)}]\^[\w{(-])\S*"),
         (Kind::Size, r"[0-9]+ ?(?:x|×|by) ?[0-9]+"),
         (Kind::FileName, FILE_NAME),
         (Kind::Number, r"[0-9]+(?:[.:][0-9]+)?\b"),
-        (Kind::Word, r"\w+(?:(?:['’]|;\b)\w+)?"),
+        (Kind::Word, r"\w+(?:(?:['’]|;\b)\w+)?|->|→"),
         (Kind::Punctuation, r"[.,;:!?\n=]"),
     ];
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -90,7 +90,7 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
             inside.next();
             inside.next_back();
         }
-        let text = inside.as_str();
+        let text = if kind == Kind::Word && inside.as_str().ends_with(['>', '→']) { "to" } else { inside.as_str() };
         let names_file = || text.len() < 80 && matches!(&tokens(text)[..], [only] if only.kind == Kind::FileName);
         let kind = match kind {
             Kind::Word => language::code_of(text).map_or(kind, Kind::Language),

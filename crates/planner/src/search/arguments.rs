@@ -101,7 +101,9 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
             Kind::Language(code)
                 if (about("language") || is_called(param, &["lang", "target"])) && !about("programming") =>
             {
-                match (is_called(param, &["source", "from"]), follows("from")) {
+                let next = tokens[at + 1..].iter().find(|next| !next.is("to into"));
+                let is_origin = follows("from") || next.is_some_and(|next| matches!(next.kind, Kind::Language(_)));
+                match (is_called(param, &["source", "from"]), is_origin) {
                     (true, true) => Some((Claim::Introduced, code.into())),
                     (false, false) => {
                         Some((if follows("to into in") { Claim::Introduced } else { Claim::Suits }, code.into()))

@@ -8,6 +8,7 @@ use super::chain::Link;
 use super::request::Clause;
 use crate::Planner;
 use crate::catalogue::{Catalogue, headline};
+use crate::words::value_term;
 
 /// How many offers are put to the judge for a clause at first, and how many if none of those stands out.
 const SHORTLIST: usize = 6;
@@ -79,6 +80,13 @@ impl<'a> Evidence<'a> {
                 }
             }
             evidence.discount(at, &ranked);
+            // The judge cannot read TeX, so its no to an offer that is about equations means nothing.
+            let tex = value_term("equation");
+            for &offer in
+                ranked.iter().filter(|&&offer| clause.terms.contains(&tex) && catalogue.weight(offer, &tex) > 0.0)
+            {
+                evidence.odds[at][offer] = evidence.odds[at][offer].max(0.0);
+            }
         }
         Ok(evidence)
     }

@@ -247,6 +247,20 @@ fn with_no_key_a_projects_own_module_is_planned_and_confirmed() {
 }
 
 #[test]
+fn with_no_key_languages_are_told_apart_by_their_order() {
+    let Some(project) = keyless("") else { return };
+    for request in
+        ["Translate Dutch to Czech: hallo", "Translate into Czech from Dutch: hallo", "Translate Dutch -> Czech: hallo"]
+    {
+        let script = project.cli(&["ask", request, "--plan-only"]).stdout;
+        assert!(
+            ["\"hallo\" to translate.mod", "source=\"nl\"", "target=\"cs\""].iter().all(|part| script.contains(part)),
+            "{script}"
+        );
+    }
+}
+
+#[test]
 fn with_no_key_a_guess_is_offered_and_never_run() {
     let Some(project) = keyless("") else { return };
     let unsure = ask(&project, "Turn these into one PDF", &["--yes"]);
