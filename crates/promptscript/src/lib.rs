@@ -78,3 +78,8 @@ pub fn builder_with(project: Project, decoder: &Decoder) -> Result<Builder, Faul
     }
     Ok(builder)
 }
+
+/// Runs the manual's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;

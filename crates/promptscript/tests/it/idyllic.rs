@@ -47,7 +47,7 @@ fn proposing(value: Json) -> Json {
 }
 
 /// The content of each fenced block in a language.
-fn fenced<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn fenced<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split_once("```").unwrap().0).collect()
 }
 

@@ -6,6 +6,7 @@ mod documents;
 mod durable;
 mod embedded;
 mod idyllic;
+mod manual;
 mod mcp;
 mod models;
 mod modules;
