@@ -68,11 +68,14 @@ impl Brief {
     }
 }
 
-/// The text of the last message in a list, or all of a conversation that is plain text.
+/// The text of the assistant's last message in a list, or else of the last one, or all of a conversation that is plain text.
 fn last_message(conversation: &Value) -> Option<EcoString> {
     match conversation {
         Value::Text(text) => Some(text.clone()),
-        Value::List(messages) => last_message(messages.last()?),
+        Value::List(messages) => {
+            let is_answer = |message: &&Value| matches!(message, Value::Object(message) if message.get("role").and_then(Value::as_str) == Some("assistant"));
+            last_message(messages.iter().rev().find(is_answer).or(messages.last())?)
+        }
         Value::Object(message) => {
             last_message(["content", "text", "messages"].iter().find_map(|key| message.get(key))?)
         }

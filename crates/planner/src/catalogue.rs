@@ -1,12 +1,13 @@
 //! The project's offers, and how strongly each word points to each.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use promptscript_core::{Diagnostic, EcoString, Offer, Severity, excerpt};
+use promptscript_core::{Diagnostic, EcoString, Offer, Severity, Type, excerpt};
 use promptscript_runtime::{Observer, RunEvent, Runtime};
 
-use crate::words::{VALUE_KINDS, stem, terms, value_term};
+use crate::standard;
+use crate::words::{Kind, VALUE_KINDS, is_slip, stem, terms, tokens, value_term};
 
 /// A word in an example or among a description's details may be there by chance, unlike one in a name or a headline.
 const IN_PASSING: f64 = 0.5;
@@ -15,15 +16,17 @@ pub struct Catalogue {
     pub offers: Vec<Arc<Offer>>,
     /// For each offer, its terms with weights from 0 to 1.
     weights: Vec<HashMap<EcoString, f64>>,
+    /// The words of the offers' headlines, in lower case.
+    key_words: BTreeSet<String>,
 }
 
 impl Catalogue {
-    /// Every offer of the project. A module that cannot be described is left out, with a warning.
+    /// Every offer that the project can use. A module that cannot be described is left out, with a warning.
     pub async fn of(runtime: &Runtime, observer: &dyn Observer) -> Self {
         let mut offers = Vec::new();
         for (name, manifest) in runtime.modules(&[]).await {
             match manifest {
-                Ok(manifest) => offers.extend(manifest.offers.iter().cloned()),
+                Ok(manifest) => offers.extend(manifest.offers.iter().map(standard::described)),
                 Err(fault) => {
                     let message = format!("planning without {name}.mod: {fault}");
                     let warning = Diagnostic { severity: Severity::Warning, message, ..fault.into() };
@@ -31,6 +34,7 @@ impl Catalogue {
                 }
             }
         }
+        offers.retain(|offer| !(runtime.project().workspace.is_empty() && standard::needs_workspace(offer)));
         Self::new(offers)
     }
 
@@ -44,7 +48,21 @@ impl Catalogue {
         for (term, weight) in weights.iter_mut().flatten() {
             *weight /= totals[term].max(1.0).sqrt();
         }
-        Self { offers, weights }
+        let headlines = offers.iter().map(|offer| headline(offer).to_lowercase()).collect::<Vec<_>>();
+        let words = headlines.iter().flat_map(|headline| tokens(headline)).filter(|token| token.kind == Kind::Word);
+        let key_words = words.map(|token| token.text.to_owned()).collect();
+        Self { offers, weights, key_words }
+    }
+
+    /// Whether any offer uses a term.
+    pub fn knows(&self, term: &str) -> bool {
+        self.weights.iter().any(|weights| weights.contains_key(term))
+    }
+
+    /// The term of the headline's word that an unknown word is a misspelling of.
+    pub fn respelt(&self, word: &str) -> Option<EcoString> {
+        let word = Some(word.to_lowercase()).filter(|word| !self.knows(&stem(word)))?;
+        self.key_words.iter().find(|known| is_slip(&word, known)).map(|known| stem(known))
     }
 
     pub fn weight(&self, offer: usize, term: &str) -> f64 {
@@ -62,9 +80,16 @@ impl Catalogue {
 
 fn vocabulary(offer: &Offer) -> HashMap<EcoString, f64> {
     let mut weights = HashMap::<EcoString, f64>::new();
-    for term in offer.examples.iter().chain([&offer.description]).flat_map(|text| terms(text)) {
+    let said = offer.examples.iter().chain([&offer.description]).flat_map(|text| tokens(text));
+    // A number tells offers apart only in a name or a headline.
+    for term in said.filter(|token| token.kind != Kind::Number).flat_map(|token| token.terms()) {
         let weight = weights.entry(term).or_default();
         *weight = (*weight + IN_PASSING).min(1.0);
+    }
+
+    // Someone who asks for coordinates wants the offer that gives them, not one that takes them.
+    for taken in offer.input.iter().filter(|ty| !ty.is_file() && **ty != Type::Text) {
+        weights.remove(&stem(taken.name()));
     }
 
     // An offer that is about equations or languages is about any one of them.

@@ -10,6 +10,7 @@ mod model;
 mod plan;
 mod planner;
 mod search;
+mod standard;
 mod words;
 
 pub use self::plan::{Guess, Method, NoPlan, Plan};

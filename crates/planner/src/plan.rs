@@ -7,6 +7,7 @@ use promptscript_core::{Diagnostic, EcoString, EffectKind, Fault, Offer, Source,
 use promptscript_runtime::{End, Observer, RunEvent, RunStatus, Runtime, Start, Usage, Workflow};
 
 use crate::literal;
+use crate::standard::is_standard;
 
 /// The name of a plan's source, in diagnostics and in the list of runs.
 pub(crate) const SOURCE: &str = "(plan)";
@@ -111,14 +112,21 @@ impl Plan {
         self.workflow.summary().calls.iter().map(|call| &*call.what)
     }
 
-    /// Whether a person must see it first: it writes, may replace a file, or names a destination, which the
-    /// runtime will trust as it trusts any author's.
+    /// Whether a person must see it first: it writes, may replace a file, changes something other than a file
+    /// through the project's own module, or names a destination, which the runtime will trust as any author's.
     pub fn needs_consent(&self) -> bool {
         let abilities = self.workflow.abilities();
         let may_replace = |offer: &Offer| offer.effect != EffectKind::Read && offer.find_param("overwrite").is_ok();
+        let acts_elsewhere =
+            |offer: &Offer| offer.effect != EffectKind::Read && !offer.output.is_file() && !is_standard(offer);
         abilities.writes()
             || abilities.calls.iter().any(|call| !call.destinations.is_empty())
-            || self.offers().any(may_replace)
+            || self.offers().any(|offer| may_replace(offer) || acts_elsewhere(offer))
+    }
+
+    /// Whether, once saved, it works on a run's prompt.
+    pub fn reads_prompt(&self) -> bool {
+        self.pattern.script.contains("$prompt")
     }
 
     /// Where a workflow of this name would be saved, if the name is free.
@@ -144,7 +152,7 @@ impl Plan {
         let Pattern { script, prompt, takes, gives } = &self.pattern;
         let description = excerpt(&runtime.redacted(&self.start.inputs.prompt), 200);
         let mut text = format!("/// {description}\nworkflow {name}() takes {takes} gives {gives};\n\n");
-        if script.contains("$prompt") && !prompt.is_empty() {
+        if self.reads_prompt() && !prompt.is_empty() {
             text += &format!("if ($prompt == \"\") {{\n    $prompt = {};\n}}\n", literal(prompt));
         }
         text += script;

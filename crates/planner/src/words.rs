@@ -47,6 +47,11 @@ impl Token<'_> {
         self.kind != Kind::Quote && words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text))
     }
 
+    /// What it stands for as a value: in a quotation, `\"` is a quotation mark.
+    pub fn value(&self) -> EcoString {
+        if self.kind == Kind::Quote { self.text.replace("\\\"", "\"").into() } else { self.text.into() }
+    }
+
     pub fn is_stop_word(&self) -> bool {
         self.is(STOP_WORDS)
     }
@@ -55,6 +60,7 @@ impl Token<'_> {
     pub fn terms(&self) -> Vec<EcoString> {
         match self.kind {
             Kind::Word if !self.is_stop_word() => vec![stem(self.text)],
+            Kind::Number => vec![self.text.into()],
             Kind::Maths => vec![value_term("equation")],
             Kind::Language(_) => vec![value_term("language")],
             Kind::FileName => {
@@ -69,7 +75,7 @@ impl Token<'_> {
 
 pub fn tokens(text: &str) -> Vec<Token<'_>> {
     const PATTERNS: [(Kind, &str); 9] = [
-        (Kind::Quote, r#""[^"]+"|“[^”]+”|«[^»]+»|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
+        (Kind::Quote, r#""(?:\\"|[^"])+"|“[^”]+”|«[^»]+»|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
         (Kind::Url, r#"https?://[^\s<>"]*[^\s<>".,;:!?)]"#),
         (Kind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
         (Kind::Maths, r"\$\$[^$]+\$\$|\$[^$\s](?:[^$]*[^$\s])?\$|[^\s\\^:]*(?:\B\\[a-z]{2}|[\w)}]\^[\w{(-])\S*"),
@@ -92,8 +98,11 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
         }
         let text = if kind == Kind::Word && inside.as_str().ends_with(['>', '→']) { "to" } else { inside.as_str() };
         let names_file = || text.len() < 80 && matches!(&tokens(text)[..], [only] if only.kind == Kind::FileName);
+        if let Some(module) = text.strip_suffix(".mod").filter(|_| kind == Kind::FileName) {
+            return Some(Token { kind: Kind::Word, text: module, span });
+        }
         let kind = match kind {
-            Kind::Word => language::code_of(text).map_or(kind, Kind::Language),
+            Kind::Word => language_code(text).map_or(kind, Kind::Language),
             Kind::Quote if names_file() => Kind::FileName,
             kind => kind,
         };
@@ -102,14 +111,46 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
     TOKEN.captures_iter(text).filter_map(token).collect()
 }
 
+/// The code of the language that a word names: in English, in another widely used language, or with a slip.
+fn language_code(word: &str) -> Option<&'static str> {
+    language::code_of(word).or_else(|| {
+        let word = word.to_lowercase();
+        let mut abroad = include_str!("languages.txt").lines().filter_map(|line| line.split_once(' '));
+        // "Russia" is one letter from a language, and is no slip.
+        let is_misspelt = |name: &str| {
+            word.len() > 6 && word.len().abs_diff(name.len()) < 2 && {
+                let name = name.to_lowercase();
+                !name.starts_with(&word) && !word.starts_with(&name) && strsim::osa_distance(&word, &name) == 1
+            }
+        };
+        let found = abroad.find(|(_, names)| names.split(' ').any(|name| name == word));
+        found.or_else(|| language::known().find(|(_, names)| names.split(',').any(is_misspelt))).map(|(code, _)| code)
+    })
+}
+
+/// Whether a word is a slip of the pen for a known one, both in lower case. Short words are too alike to tell.
+pub fn is_slip(word: &str, known: &str) -> bool {
+    let allowed = match word.len().min(known.len()) {
+        0..6 => return false,
+        6..8 => 1,
+        _ => 2,
+    };
+    word.chars().next() == known.chars().next()
+        && word.len().abs_diff(known.len()) <= allowed
+        && strsim::osa_distance(word, known) <= allowed
+}
+
 /// The term for a value that a request states. It is evidence by itself, whatever the judge makes of the clause.
 pub fn value_term(kind: &str) -> EcoString {
     format!("={}", stem(kind)).into()
 }
 
-/// A word without its ending.
+/// A word without its ending. One with a digit is an identifier, and stays whole.
 pub fn stem(word: &str) -> EcoString {
     let word = word.to_lowercase();
+    if word.contains(|c: char| c.is_ascii_digit()) {
+        return word.into();
+    }
     let word = word.split(['\'', '’']).next().unwrap_or_default();
     let cut = |ending: &&str| word.strip_suffix(*ending).filter(|rest| rest.len() >= 3);
     ["ing", "ed", "es", "s", "e"].iter().find_map(cut).unwrap_or(word).chars().take(STEM).collect()

@@ -1,15 +1,17 @@
 //! Planning with a model: it writes a script, and the checker's diagnostics send it back to be mended.
 
 mod prompt;
+mod reply;
 
 use promptscript_core::{Ask, Diagnostic, MAIN, Message, Part, Source, Type, excerpt};
 use promptscript_runtime::{Runtime, Start, Workflow};
 
 pub use self::prompt::prompt;
-use crate::Planner;
+use self::reply::Reply;
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
 use crate::plan::{self, Method, NoPlan, Pattern, Plan, SOURCE};
+use crate::{Planner, literal};
 
 /// How often the model is asked in all.
 const ATTEMPTS: usize = 3;
@@ -21,12 +23,27 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
     let asker = runtime.asker(planner.observer);
     asker.model(MAIN)?.prepare(&asker).await?;
     let mut prompt = prompt(runtime, catalogue, brief).await;
-    let mut errors = Vec::new();
+    let (mut errors, mut was_prose) = (Vec::new(), false);
     for attempts in 1..=ATTEMPTS {
         let reply = asker.ask(prompt.clone()).await?;
-        let script = script(&reply.text).map_err(|reason| NoPlan::Cannot(excerpt(reason, 500)))?;
+        let read = Reply::read(&reply.text);
+        let script = match read {
+            Reply::Cannot(reason) => return Err(NoPlan::Cannot(excerpt(reason, 500))),
+            // "Sure, I will" does nothing, so words are the answer only if the model keeps to them when asked again.
+            Reply::Prose(words) if was_prose && (brief.files.is_empty() || brief.inherited) => {
+                format!("outputText({});\n", literal(words))
+            }
+            Reply::Prose(script) | Reply::Script(script) => format!("{script}\n"),
+        };
+        was_prose = matches!(read, Reply::Prose(_));
         let workflow = runtime.check(&Source::new(SOURCE, script.as_str())).await;
         errors = mistakes(runtime, &workflow, &start);
+        if brief.files.is_empty() && reply::reads_files(&script) {
+            errors.push(Diagnostic::error(
+                "unavailable-file",
+                "the request has no files, so `$file` and `$files` hold nothing",
+            ));
+        }
         if errors.is_empty() {
             let pattern = Pattern { script, prompt: brief.request.clone(), takes: Type::Any, gives: Type::Any };
             let method = Method::Model { name: reply.model, attempts };
@@ -41,20 +58,6 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
     Err(NoPlan::Failed([summary].into_iter().chain(errors).collect()))
 }
 
-/// The script in a reply, or the model's reason why there can be none.
-fn script(reply: &str) -> Result<String, &str> {
-    let reply = reply.trim();
-    // A fence opens a line, so one within a text of the script is not taken for it.
-    let opening = if reply.starts_with("```") { Some(0) } else { reply.find("\n```").map(|at| at + 1) };
-    let fenced = opening.and_then(|at| Some(reply[at..].split_once('\n')?.1.rsplit_once("```")?.0));
-    let script = fenced.unwrap_or(reply).trim();
-    match script.strip_prefix("CANNOT").map(|reason| reason.trim_start_matches([':', ' '])) {
-        Some("") => Err("no module can do this"),
-        Some(reason) => Err(reason),
-        None => Ok(format!("{script}\n")),
-    }
-}
-
 fn mistakes(runtime: &Runtime, workflow: &Workflow, start: &Start) -> Vec<Diagnostic> {
     let (summary, mut found) = (workflow.summary(), plan::mistakes(workflow));
     found.extend(runtime.missing_files(workflow, &start.inputs).into_iter().filter(Diagnostic::is_error));
@@ -62,7 +65,7 @@ fn mistakes(runtime: &Runtime, workflow: &Workflow, start: &Start) -> Vec<Diagno
         let message = "a plan runs once, so it has no `workflow` header, `schedule` or `on`";
         found.push(Diagnostic::error("misplaced-statement", message));
     }
-    if workflow.source().text().trim().is_empty() {
+    if reply::is_empty(workflow.source().text()) {
         found.push(Diagnostic::error("no-plan", "the program is empty"));
     }
     found

@@ -3,6 +3,7 @@
 use promptscript_core::{DEFAULT_WINDOW, MAIN, Offer, Param, Prompt, Source, Type, Value, estimate_tokens, excerpt};
 use promptscript_runtime::{Runtime, Start};
 
+use super::reply::Reply;
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
 use crate::plan::SOURCE;
@@ -32,7 +33,9 @@ fn modules(catalogue: &Catalogue, brief: &Brief, mut room: usize) -> String {
     let said = brief.earlier.last().into_iter().chain([&brief.request]);
     let ranked = catalogue.ranked(&said.flat_map(|text| words::terms(text)).collect::<Vec<_>>());
     let mut chosen = std::collections::BTreeMap::new();
-    for offer in ranked.into_iter().take(BEST_OFFERS).chain(0..catalogue.offers.len()) {
+    let named = (0..catalogue.offers.len())
+        .filter(|&offer| brief.request.contains(&format!("{}.mod", catalogue.offers[offer].module)));
+    for offer in named.chain(ranked.into_iter().take(BEST_OFFERS)).chain(0..catalogue.offers.len()) {
         if chosen.len() < MOST_OFFERS && !chosen.contains_key(&offer) {
             let entry = entry(&catalogue.offers[offer]);
             if let Some(left) = room.checked_sub(estimate_tokens(&entry)) {
@@ -75,7 +78,7 @@ fn parameter(param: &Param) -> String {
 async fn examples(runtime: &Runtime) -> String {
     let mut valid = Vec::new();
     for example in include_str!("examples.txt").trim_end().split("\n\n") {
-        let script = super::script(example).ok().filter(|_| example.ends_with("```")).unwrap_or_default();
+        let script = if let Reply::Script(script) = Reply::read(example) { script } else { "" };
         let is_refusal = script.is_empty();
         let workflow = runtime.check(&Source::new(SOURCE, script)).await;
         if is_refusal || super::mistakes(runtime, &workflow, &Start::default()).is_empty() {

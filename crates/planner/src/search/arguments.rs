@@ -4,7 +4,7 @@ use promptscript_core::{Offer, Param, Type, Value};
 
 use super::chain::Link;
 use super::evidence::Evidence;
-use super::request::names_format;
+use super::request::{format_of, names_format};
 use crate::words::{Kind, Token, stem};
 
 /// How sure it is that a value is meant for a parameter.
@@ -54,6 +54,18 @@ pub fn is_called(param: &Param, names: &[&str]) -> bool {
     param.aliases.iter().chain([&param.name]).any(|name| names.contains(&name.as_str()))
 }
 
+/// Whether the language at a place is the one that a text is in already.
+pub fn is_origin(tokens: &[Token], at: usize) -> bool {
+    let next = tokens[at + 1..].iter().find(|next| !next.is("to into"));
+    let is_stated = match &tokens[..at] {
+        [.., verb, last] if last.is("in") => verb.is("is are was were it's it’s written"),
+        [.., last, article] if article.is("the") => last.is("from"),
+        [.., last] => last.is("from"),
+        [] => false,
+    };
+    is_stated || next.is_some_and(|next| matches!(next.kind, Kind::Language(_)))
+}
+
 /// The value that a token gives a parameter, if it gives one.
 fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
     let token = &tokens[at];
@@ -67,7 +79,7 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
     let is_assigned = is_after_name && tokens[at - 1].is("=");
     let about = |word| param.name.contains(word) || param.description.to_lowercase().contains(word);
     let is_file_name = is_called(param, &["filename", "file", "path"]);
-    let text = || Value::from(token.text);
+    let text = || Value::Text(token.value());
 
     if !param.choices.is_empty() {
         let extension = token.text.rsplit_once('.').filter(|_| token.kind == Kind::FileName).map(|(_, end)| end);
@@ -101,9 +113,7 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
             Kind::Language(code)
                 if (about("language") || is_called(param, &["lang", "target"])) && !about("programming") =>
             {
-                let next = tokens[at + 1..].iter().find(|next| !next.is("to into"));
-                let is_origin = follows("from") || next.is_some_and(|next| matches!(next.kind, Kind::Language(_)));
-                match (is_called(param, &["source", "from"]), is_origin) {
+                match (is_called(param, &["source", "from"]), is_origin(tokens, at)) {
                     (true, true) => Some((Claim::Introduced, code.into())),
                     (false, false) => {
                         Some((if follows("to into in") { Claim::Introduced } else { Claim::Suits }, code.into()))
@@ -113,6 +123,9 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
             }
             Kind::Punctuation => None,
             _ if is_assigned => Some((Claim::Named, text())),
+            Kind::Word if param.name == "format" && format_of(token).is_some() => {
+                format_of(token).map(|extension| (Claim::Introduced, extension.into()))
+            }
             Kind::FileName if is_file_name && follows("as to in into called named file it") => {
                 Some((Claim::Introduced, text()))
             }

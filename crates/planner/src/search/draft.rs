@@ -5,6 +5,7 @@ use promptscript_core::{EcoString, Offer, Param, Type, Value, excerpt};
 use super::arguments::{bind, is_called};
 use super::chain::{Chain, Input};
 use super::evidence::Evidence;
+use super::leftover::leftover;
 use super::request::{Clause, Request};
 use crate::literal;
 use crate::words::Kind;
@@ -74,19 +75,7 @@ impl<'a> Draft<'a> {
             let missing = step.offer.params.iter().find(is_missing);
             draft.lacks = draft.lacks.take().or(missing.map(|param| format!("a value, as in {}=\"…\"", param.name)));
         }
-        let lists_languages = |clause: &Clause| {
-            let kinds: Vec<_> = clause
-                .tokens
-                .iter()
-                .map(|token| (matches!(token.kind, Kind::Language(_)), token.is("and ,")))
-                .collect();
-            kinds.windows(3).any(|three| three[0].0 && three[1].1 && three[2].0)
-        };
-        if evidence.clauses.iter().any(lists_languages)
-            && draft.steps.iter().any(|step| step.offer.input.contains(&Type::Text) && step.offer.output == Type::Text)
-        {
-            draft.lacks.get_or_insert("one language at a time".into());
-        }
+        draft.lacks = draft.lacks.take().or_else(|| leftover(&draft, evidence.clauses));
         draft
     }
 
@@ -97,7 +86,7 @@ impl<'a> Draft<'a> {
         let reads_requests = offer.ai && instruction(offer).is_none() && offer.output != Type::Text;
         let is_everything = clauses.is_empty() || clauses.len() == request.clauses.len();
         let own = if is_everything { request.text.into() } else { words(clauses) };
-        self.text = match request.material {
+        self.text = match request.material.as_deref() {
             Some(material) if !reads_requests => material.into(),
             Some(material) if !own.contains(material) => format!("{own}: {material}").into(),
             _ => own.into(),

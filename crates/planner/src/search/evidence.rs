@@ -15,6 +15,10 @@ const SHORTLIST: usize = 6;
 const LONGLIST: usize = 32;
 /// The judge's log-odds are held within this, which also stands for an offer that it was not asked about.
 const SUREST: f64 = 3.0;
+/// Where no word of a clause is known, its yes may count for this much.
+const SUREST_ALONE: f64 = 6.0;
+/// The most that it counts against translating where a language is named and there is something to translate.
+const MILD: f64 = -1.5;
 /// An offer stands out at this strength.
 const CLEAR: f64 = 4.0;
 /// A word counts half where the judge's log-odds are this far against its offer.
@@ -42,7 +46,7 @@ pub async fn odds(planner: Planner<'_>, asker: &Asker<'_>, text: &str, descripti
     let fast = planner.runtime.role(FAST)?;
     let is_free = fast.judge.is_some() && fast.settings.cascade.is_none();
     let score = if is_free { &free } else { asker }.judge(text, description).await?.score;
-    Ok((score / (1.0 - score)).ln().clamp(-SUREST, SUREST))
+    Ok((score / (1.0 - score)).ln().clamp(-SUREST, SUREST_ALONE))
 }
 
 impl<'a> Evidence<'a> {
@@ -73,7 +77,7 @@ impl<'a> Evidence<'a> {
                     ))
                 };
                 for (offer, odds) in try_join_all(round.into_iter().map(judge)).await? {
-                    evidence.odds[at][offer] = odds;
+                    evidence.odds[at][offer] = if clause.is_unfamiliar { odds } else { odds.min(SUREST) };
                 }
                 if ranked.iter().any(|&offer| evidence.strength(at, offer) >= CLEAR) {
                     break;
@@ -81,14 +85,22 @@ impl<'a> Evidence<'a> {
             }
             evidence.discount(at, &ranked);
             // The judge cannot read TeX, so its no to an offer that is about equations means nothing.
-            let tex = value_term("equation");
-            for &offer in
-                ranked.iter().filter(|&&offer| clause.terms.contains(&tex) && catalogue.weight(offer, &tex) > 0.0)
-            {
-                evidence.odds[at][offer] = evidence.odds[at][offer].max(0.0);
+            evidence.heed(at, "equation", 0.0);
+            if clause.names_language {
+                evidence.heed(at, "language", MILD);
             }
         }
         Ok(evidence)
+    }
+
+    /// Raises the verdicts to `least` for the offers that are about a kind of value which a clause states.
+    fn heed(&mut self, clause: usize, kind: &str, least: f64) {
+        let term = value_term(kind);
+        for (offer, odds) in self.odds[clause].iter_mut().enumerate() {
+            if self.clauses[clause].terms.contains(&term) && self.catalogue.weight(offer, &term) > 0.0 {
+                *odds = odds.max(least);
+            }
+        }
     }
 
     /// Where the judge says yes to most offers, as it does to words that it does not know, a yes counts for less.
@@ -112,7 +124,8 @@ impl<'a> Evidence<'a> {
         WORD * belief * self.catalogue.weight(offer, term)
     }
 
-    fn shared(&self, clause: usize, offer: usize) -> f64 {
+    /// What the words of a clause say for an offer, in log-odds.
+    pub fn shared(&self, clause: usize, offer: usize) -> f64 {
         self.clauses[clause].terms.iter().map(|term| self.support(clause, offer, term)).sum()
     }
 

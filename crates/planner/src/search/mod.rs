@@ -5,6 +5,7 @@ mod arguments;
 mod chain;
 mod draft;
 mod evidence;
+mod leftover;
 mod request;
 mod script;
 
@@ -19,7 +20,7 @@ use self::script::Spread;
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
 use crate::plan::{Guess, Method, NoPlan, Pattern, Plan, SOURCE, mistakes};
-use crate::words::Kind;
+use crate::words::{Kind, Token};
 use crate::{Planner, literal};
 
 /// How many of the best chains are worked out in full.
@@ -33,6 +34,8 @@ const INCOMPLETE: f64 = 2.0;
 const FAINT: f64 = 0.5;
 /// One must be asked for this strongly to be run.
 const SURE: f64 = 1.5;
+/// Or this strongly, where the request is not in English and the judge is the only witness.
+const SURE_ALONE: f64 = 2.5;
 /// How far the best chain must be ahead of one that does something else.
 const MARGIN: f64 = 0.1;
 /// An order is unmet if it asks for every step less strongly than this.
@@ -43,7 +46,7 @@ const MISSED: f64 = 5.0;
 const TOGETHER: f64 = 1.0;
 
 pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, start: Start) -> Result<Plan, NoPlan> {
-    let (request, asker) = (Request::read(brief), planner.runtime.asker(planner.observer));
+    let (request, asker) = (Request::read(brief, catalogue), planner.runtime.asker(planner.observer));
     let media = brief.kind().filter(chain::is_media);
     let evidence = Evidence::gather(planner, &asker, catalogue, &request.clauses, media.as_ref()).await?;
     let mut chains = chain::search(&evidence, &inputs(brief, &request));
@@ -52,17 +55,18 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
         chain.score -= if Draft::new(&evidence, &request, chain).lacks.is_some() { INCOMPLETE } else { 0.0 };
     }
     chains.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let Some(best) = chains.first().filter(|best| strongest(&evidence, best) > FAINT) else {
+    let answer = general_answer(&evidence, brief, &chains);
+    let Some(best) = answer.as_ref().or(chains.first().filter(|best| strongest(&evidence, best) > FAINT)) else {
         return Err(cannot(&evidence, brief));
     };
     let mut draft = Draft::new(&evidence, &request, best);
-    if let Some(clause) = undone(&evidence, best) {
+    if let Some(clause) = undone(&evidence, best).filter(|_| answer.is_none()) {
         draft.leave_undone(clause);
     }
     let spread = spread(planner, &asker, brief, &request, &draft).await?;
     let script = script::write(&draft, spread, &text(&draft, &request));
-    if draft.lacks.is_some() || !is_sure(&evidence, &chains) {
-        let others = chains[1..].iter().filter(|other| other.score > best.score - 3.0 && differs(best, other));
+    if draft.lacks.is_some() || (answer.is_none() && !is_sure(&evidence, &chains)) {
+        let others = chains.iter().filter(|other| other.score > best.score - 3.0 && differs(best, other));
         let others = others.take(GUESSES - 1).map(|other| Draft::new(&evidence, &request, other));
         let spread = if spread == Spread::Single { spread } else { Spread::Each };
         let others = others.map(|other| guess(&other, script::write(&other, spread, &text(&other, &request))));
@@ -95,6 +99,18 @@ fn inputs(brief: &Brief, request: &Request) -> Vec<(Input, f64)> {
     [(Input::Request, 0.0)].into_iter().chain(earlier).collect()
 }
 
+/// The chain that puts a question to the language model, if no other offer is both clearly meant and named by a word.
+fn general_answer(evidence: &Evidence, brief: &Brief, chains: &[Chain]) -> Option<Chain> {
+    let is_general = (brief.files.is_empty() || brief.inherited) && evidence.clauses.last()?.is_general_question();
+    let is_named = |link: &chain::Link| link.clause.is_some_and(|clause| evidence.shared(clause, link.offer) > 0.0);
+    let is_matched = chains.first().is_some_and(|best| {
+        strongest(evidence, best) >= SURE && (best.input != Input::Request || best.links.iter().any(is_named))
+    });
+    let offer = evidence.catalogue.offers.iter().position(|offer| offer.name() == "llm")?;
+    let links = vec![chain::Link { offer, clause: Some(0) }];
+    (is_general && !is_matched).then_some(Chain { input: Input::Request, links, score: 0.0 })
+}
+
 fn strongest(evidence: &Evidence, chain: &Chain) -> f64 {
     chain.links.iter().map(|link| evidence.home(link.offer).1).fold(f64::MIN, f64::max)
 }
@@ -105,17 +121,30 @@ fn differs(one: &Chain, other: &Chain) -> bool {
     !within(one, other) && !within(other, one)
 }
 
-/// The best chain must be clearly asked for and ahead of its rivals, and the judge must be for each of its writes.
+/// The best chain must be clearly asked for and ahead of its rivals, and each of its writes must be ordered, not just
+/// asked about, with the judge for it.
 fn is_sure(evidence: &Evidence, chains: &[Chain]) -> bool {
     let best = &chains[0];
     let is_doubtful_write = |link: &chain::Link| {
         evidence.catalogue.offers[link.offer].effect == EffectKind::Write
-            && link.clause.is_none_or(|clause| evidence.odds(clause, link.offer) <= 0.0)
+            && link
+                .clause
+                .is_none_or(|clause| evidence.odds(clause, link.offer) <= 0.0 || evidence.clauses[clause].is_question())
     };
+    // Neither a table nor an appointment is booked by remembering it, whatever the judge thinks.
+    let is_unnamed_act = |link: &chain::Link| {
+        let offer = &evidence.catalogue.offers[link.offer];
+        let is_named = (0..evidence.clauses.len()).any(|clause| evidence.shared(clause, link.offer) > 0.0);
+        offer.effect == EffectKind::Idempotent && !offer.output.is_file() && !is_named
+    };
+    let is_foreign = |clause: &Clause| {
+        clause.is_unfamiliar && clause.tokens.len() > 3 && !clause.tokens.iter().any(Token::is_stop_word)
+    };
+    let enough = if evidence.clauses.iter().all(is_foreign) { SURE_ALONE } else { SURE };
     let rival = chains.iter().find(|other| differs(best, other));
-    strongest(evidence, best) >= SURE
+    strongest(evidence, best) >= enough
         && rival.is_none_or(|rival| best.score - rival.score >= MARGIN)
-        && !best.links.iter().any(is_doubtful_write)
+        && !best.links.iter().any(|link| is_doubtful_write(link) || is_unnamed_act(link))
 }
 
 /// A clause that plainly asks for something that the chain does not do.

@@ -4,9 +4,10 @@
 
 use std::ops::Range;
 
-use promptscript_core::{EcoString, excerpt};
+use promptscript_core::{EcoString, Json, excerpt};
 
 use crate::brief::Brief;
+use crate::catalogue::Catalogue;
 use crate::words::{Kind, Token, VALUE_KINDS, stem, tokens, value_term};
 
 /// More clauses than this are a text, with the request at one of its ends.
@@ -15,8 +16,14 @@ const MOST_CLAUSES: usize = 8;
 const LONGEST_CLAUSE: usize = 200;
 const JUDGED: usize = 200;
 const LINKS: &str = "and then now also afterwards after next finally first please but";
-const NEGATIONS: &str = "don't don’t dont not no never without";
+const NEGATIONS: &str = "don't don’t dont not no never without haven't haven’t hasn't hasn’t won't won’t";
 const PRONOUNS: &str = "it this that these those them result";
+/// The words that open a question which is no polite order, and those that tie one to its speaker or its moment.
+const QUESTIONS: &str =
+    "how what what's what’s whats why when who whose which where did does is are was were has should";
+const HERE_AND_NOW: &str = "my our today tonight tomorrow yesterday now current currently latest next";
+/// The formats that a result may be asked for in, by extension.
+const EXTENSIONS: [&str; 7] = ["pdf", "docx", "xlsx", "pptx", "md", "html", "csv"];
 /// The everyday names of formats, by extension.
 const FORMATS: [(&str, &str); 5] =
     [("docx", "word"), ("xlsx", "excel"), ("pptx", "powerpoint"), ("md", "markdown"), ("html", "web webpage")];
@@ -25,7 +32,7 @@ pub struct Request<'a> {
     pub text: &'a str,
     pub clauses: Vec<Clause<'a>>,
     /// What it asks to have worked on: what follows a colon, or else its longest quotation.
-    pub material: Option<&'a str>,
+    pub material: Option<EcoString>,
 }
 
 pub struct Clause<'a> {
@@ -37,6 +44,10 @@ pub struct Clause<'a> {
     pub gist: String,
     /// Whether "and" or "then" joins it to the clause before.
     pub is_sequel: bool,
+    /// Whether no offer uses any of its words, as in another language, so that only the judge can tell what it asks.
+    pub is_unfamiliar: bool,
+    /// Whether it names a language as a noun, while there is material to put into one.
+    pub names_language: bool,
 }
 
 impl Clause<'_> {
@@ -50,6 +61,21 @@ impl Clause<'_> {
         matches!(&self.tokens[..], [verb, object, ..] if object.is("it them") && !verb.is("is was will does did has"))
     }
 
+    /// Whether it asks to be told something, rather than to have something done.
+    pub fn is_question(&self) -> bool {
+        match &self.tokens[..] {
+            [first, second, ..] => {
+                first.is(QUESTIONS) || (first.is("do have can") && second.is("i we") && !self.has("have get"))
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it is a question that general knowledge could answer.
+    pub fn is_general_question(&self) -> bool {
+        self.is_question() && !self.has(HERE_AND_NOW)
+    }
+
     pub fn has(&self, words: &str) -> bool {
         self.tokens.iter().any(|token| token.is(words))
     }
@@ -58,6 +84,11 @@ impl Clause<'_> {
 /// Whether a token names the format with this extension.
 pub fn names_format(token: &Token, extension: &str) -> bool {
     token.is(extension) || FORMATS.iter().any(|(known, names)| *known == extension && token.is(names))
+}
+
+/// The extension of the format that a token names.
+pub fn format_of(token: &Token) -> Option<&'static str> {
+    EXTENSIONS.into_iter().find(|extension| names_format(token, extension))
 }
 
 /// A token as the value of a parameter with choices, which counts if an offer has such a choice.
@@ -78,39 +109,46 @@ fn choice(tokens: &[Token], at: usize) -> Option<EcoString> {
     // "Merges CSV files" is about a format, and does not ask for it.
     let is_asked_for = token.kind == Kind::FileName
         || tokens.len() < 3
+        || !tokens.iter().any(Token::is_stop_word)
         || tokens[at.saturating_sub(3)..at].iter().any(|before| before.is("a an one as to in into"));
     is_asked_for.then(|| value_term(format.unwrap_or(choice)))
 }
 
 impl<'a> Request<'a> {
-    pub fn read(brief: &'a Brief) -> Self {
+    pub fn read(brief: &'a Brief, catalogue: &Catalogue) -> Self {
         let text = brief.request.as_str();
         let all = tokens(text);
         let has_files = !brief.files.is_empty() && !brief.inherited;
         let (asking, material) = if has_files { (&all[..], None) } else { divide(text, &all) };
         let is_value = |at: usize| at > 0 && asking[at - 1].is("= as called named titled");
         let quotes = asking.iter().enumerate().filter(|(at, token)| token.kind == Kind::Quote && !is_value(*at));
-        let material = material.or(quotes.map(|(_, quote)| quote.text).max_by_key(|quote| quote.len()));
+        let material =
+            material.map(EcoString::from).or(quotes.map(|(_, quote)| quote.value()).max_by_key(EcoString::len));
         let mut ranges = split(asking);
         if ranges.len() > MOST_CLAUSES {
             ranges.drain(MOST_CLAUSES / 2..ranges.len() - MOST_CLAUSES / 2);
         }
         let has_material = material.is_some() || brief.has_answer || !brief.files.is_empty();
-        let clauses =
-            ranges.into_iter().filter_map(|range| clause(text, &asking[range], brief, has_material)).collect();
+        let clauses = ranges
+            .into_iter()
+            .filter_map(|range| clause(text, &asking[range], brief, catalogue, has_material))
+            .collect();
         Self { text, clauses, material }
     }
 }
 
-/// The tokens that ask, and the text that a colon, a line's end or "saying" sets apart from them.
+/// The tokens that ask, and the text that a colon, a line's end or "saying" sets apart from them, or the JSON
+/// that they end with.
 fn divide<'a, 'b>(text: &'a str, all: &'b [Token<'a>]) -> (&'b [Token<'a>], Option<&'a str>) {
+    let data = text.find(['{', '[']).filter(|&at| at > 0 && serde_json::from_str::<Json>(&text[at..]).is_ok());
+    let all = &all[..data.map_or(all.len(), |at| all.partition_point(|token| token.span.end <= at))];
     let divides = |at: &usize| {
         let introduces = all[*at].is(": \n saying") || (all[*at].is("says reads") && all[at - 1].is("that which"));
         let mut next = all[at + 1..].iter().filter(|token| token.kind != Kind::Punctuation).peekable();
         let is_quoted = next.peek().is_none_or(|token| token.kind == Kind::Quote);
         introduces && !is_quoted && !next.take(4).any(|token| token.kind == Kind::Maths)
     };
-    let Some(at) = (1..all.len().min(LONGEST_CLAUSE)).find(divides) else { return (all, None) };
+    let Some(at) = (1..all.len().min(LONGEST_CLAUSE)).find(divides) else { return (all, data.map(|at| &text[at..])) };
     let last_line = all.iter().rposition(|token| token.is("\n")).filter(|_| all[at].is("\n"));
     match last_line {
         Some(last)
@@ -152,7 +190,13 @@ fn split(tokens: &[Token]) -> Vec<Range<usize>> {
     ranges
 }
 
-fn clause<'a>(text: &'a str, all: &[Token<'a>], brief: &Brief, has_material: bool) -> Option<Clause<'a>> {
+fn clause<'a>(
+    text: &'a str,
+    all: &[Token<'a>],
+    brief: &Brief,
+    catalogue: &Catalogue,
+    has_material: bool,
+) -> Option<Clause<'a>> {
     let first = all.iter().position(|token| token.kind != Kind::Punctuation && !token.is(LINKS))?;
     let (links, all) = all.split_at(first);
     if all.iter().take(2).any(|token| token.is(NEGATIONS)) && !all[0].is("i") {
@@ -195,11 +239,21 @@ fn clause<'a>(text: &'a str, all: &[Token<'a>], brief: &Brief, has_material: boo
     }
     gist += &text[from..main.last()?.span.end];
     let mut terms: Vec<EcoString> = Vec::new();
-    for term in (0..tokens.len()).flat_map(|at| tokens[at].terms().into_iter().chain(choice(&tokens, at))) {
+    let read = |token: &Token| {
+        let respelt = (token.kind == Kind::Word && !token.is_stop_word()).then(|| catalogue.respelt(token.text));
+        respelt.flatten().map_or_else(|| token.terms(), |term| vec![term])
+    };
+    for term in (0..tokens.len()).flat_map(|at| read(&tokens[at]).into_iter().chain(choice(&tokens, at))) {
         if !terms.contains(&term) {
             terms.push(term);
         }
     }
     let is_sequel = links.iter().any(|token| token.is("and then"));
-    Some(Clause { text: whole, tokens, terms, gist: excerpt(&gist, JUDGED), is_sequel })
+    let is_unfamiliar = !terms.iter().any(|term| catalogue.knows(term));
+    let is_language = |at: usize| {
+        let has_noun = tokens.get(at + 1).is_some_and(|next| next.kind == Kind::Word && !next.is_stop_word());
+        matches!(tokens[at].kind, Kind::Language(_)) && !has_noun
+    };
+    let names_language = has_material && (0..tokens.len()).any(is_language);
+    Some(Clause { text: whole, tokens, terms, gist: excerpt(&gist, JUDGED), is_sequel, is_unfamiliar, names_language })
 }

@@ -17,6 +17,7 @@ use super::{Context, check};
 #[derive(clap::Args)]
 pub struct Ask {
     /// What you would like done, in your own words
+    #[arg(allow_hyphen_values = true)]
     request: String,
     /// Print the script, and run nothing
     #[arg(long)]
@@ -112,7 +113,10 @@ impl Ask {
         let Some(name) = &self.save else { return Ok(()) };
         let root = runtime.project().root();
         let path = print::path(root, &runtime.project().name_of(&plan.save(runtime, name).await?));
-        print::err(plain(format_args!("Saved. To run it again: promptscript run {path}")));
+        let file =
+            if plan.start.inputs.files.is_empty() || !plan.script().contains("$file") { "" } else { " --file PATH" };
+        let prompt = if plan.reads_prompt() { " [--prompt TEXT]" } else { "" };
+        print::err(plain(format_args!("Saved. To run it again: promptscript run {path}{file}{prompt}")));
         Ok(())
     }
 }

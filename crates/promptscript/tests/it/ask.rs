@@ -64,7 +64,14 @@ fn a_mistake_is_sent_back_and_only_the_mended_plan_runs() {
 
 #[test]
 fn repair_is_bounded_and_what_is_no_plan_never_runs() {
-    for reply in ["give 1 to nothing.mod;", "while (true) { }", "schedule \"everyday 9am\" { }", "```\n```", "Sure!"] {
+    for reply in [
+        "give 1 to nothing.mod;",
+        "while (true) { }",
+        "schedule \"everyday 9am\" { }",
+        "```\n```",
+        "// nothing",
+        "outputText($file.name);",
+    ] {
         let project = Scratch::new("");
         let server = model(&project, &[reply]);
         let ran = ask(&project, "Do it", &["--yes"]);
@@ -168,7 +175,9 @@ fn every_example_of_the_prompt_passes_the_checker() {
 #[test]
 fn among_hundreds_of_offers_the_relevant_one_is_found() {
     let table = |name: &str, about: &str| {
-        format!("[modules.{name}]\ncommand = ['true']\ndescription = '{about}'\ninput = 'text'\noutput = 'text'\n")
+        format!(
+            "[modules.{name}]\ncommand = ['true']\ndescription = '{about}'\ninput = 'text'\noutput = 'text'\neffect = 'read'\n"
+        )
     };
     let many: String = (0..400).map(|n| table(&format!("tool{n}"), &format!("Service machine {n}"))).collect();
     let tables = many + &table("tides", "Look up the tides at a harbour");
@@ -277,6 +286,154 @@ fn with_no_key_a_saved_plan_takes_new_text() {
         let made = project.cli(&[&["run", "notice.pscript", "--json"], more].concat()).outputs();
         assert_eq!(text_of(&project, &made[0]).trim(), expected);
     }
+}
+
+#[test]
+fn a_script_is_found_however_it_is_fenced() {
+    let script = "outputText(\"a ``` b\");";
+    for reply in [
+        format!("```pscript\n{script}\n```\nIt prints:\n```\na b\n```"),
+        format!("Here: ```pscript\n{script}\n```"),
+        format!("```{script}```"),
+        format!("```pscript {script} ```"),
+        format!("```pscript\n{script}"),
+        script.into(),
+    ] {
+        let project = Scratch::new("");
+        let server = model(&project, &[&reply]);
+        assert_eq!((ask(&project, "-5 plus 3", &[]).outputs(), server.requests().len()), (json!(["a ``` b"]), 1));
+    }
+}
+
+#[test]
+fn a_refusal_or_an_answer_in_loose_words_is_understood() {
+    for reply in ["Sorry.\nCANNOT: no fax", "**CANNOT**: no fax"] {
+        let project = Scratch::new("");
+        let _server = model(&project, &[reply]);
+        assert_eq!(ask(&project, "Fax it", &[]).error("reported"), "no fax");
+    }
+    let project = Scratch::new("");
+    project.write("a.txt", "Apples");
+    let _server = model(&project, &["Hello! How can I help?"]);
+    assert_eq!(ask(&project, "Hi", &[]).outputs(), json!(["Hello! How can I help?"]));
+    assert_eq!(code(&ask(&project, "Shorten it", &["--file", "a.txt"])), (2, json!("no-plan")));
+}
+
+#[test]
+fn a_projects_own_idempotent_module_needs_consent() {
+    let project =
+        Scratch::new("[modules.lamp]\ncommand = ['true']\ninput = 'text'\noutput = 'text'\neffect = 'idempotent'");
+    let _server = model(&project, &["give \"on\" to lamp.mod;", "give 1 to memory.mod.set with key=\"n\";"]);
+    assert_eq!(code(&ask(&project, "Light up", &[])), (2, json!("unconfirmed")));
+    assert_eq!(ask(&project, "Remember 1", &["--plan-only"]).events("plan")[0]["needs_consent"], false);
+}
+
+#[test]
+fn a_follow_up_is_on_the_assistants_last_message() {
+    let project = Scratch::new("");
+    project
+        .write("chat.json", r#"[{"role": "assistant", "content": "Otters"}, {"role": "user", "content": "Thanks"}]"#);
+    let _server = model(&project, &["outputText(takeInText());"]);
+    assert_eq!(ask(&project, "Again", &["--conversation", "chat.json"]).outputs(), json!(["Otters"]));
+}
+
+#[test]
+fn an_offer_is_found_by_its_number_or_its_name() {
+    let table = |n| format!("[modules.m{n}]\ncommand = ['true']\ndescription = 'Look up ledger {n}'\n");
+    let project = Scratch::new(&(0..400).map(table).collect::<String>());
+    for request in ["Look up ledger 377", "use m377.mod"] {
+        assert!(project.cli(&["ask", request, "--show-prompt"]).stdout.contains("m377.mod ("), "{request}");
+    }
+}
+
+#[test]
+fn the_hint_for_a_saved_plan_names_its_inputs() {
+    let project = Scratch::new("");
+    project.write("a.txt", "Apples");
+    let _server = model(&project, &["outputText($file.name + $prompt);"]);
+    let saved = project.cli(&["ask", "Name it", "--file", "a.txt", "--plan-only", "--save", "namer"]);
+    assert!(saved.stderr.contains("namer.pscript --file PATH [--prompt TEXT]"), "{}", saved.stderr);
+}
+
+/// The chain and the script that are planned for a request.
+fn planned(project: &Scratch, request: &str, more: &[&str]) -> (Json, String) {
+    let ran = ask(project, request, &[more, &["--plan-only"]].concat());
+    assert_eq!(ran.code, 0, "{request}: {}", ran.stdout);
+    let plan = &ran.events("plan")[0];
+    (plan["chain"].clone(), plan["script"].as_str().unwrap().into())
+}
+
+#[test]
+fn with_no_key_a_replacement_is_planned_as_what_it_replaces() {
+    let table = |name, input, output| {
+        format!(
+            "[modules.{name}]\ncommand = ['true']\ndescription = '{name}'\ninput = {input}\noutput = '{output}'\neffect = 'read'\n"
+        )
+    };
+    let tables = table("latex", "'text'", "image")
+        + &table("image_generator", "'text'", "image")
+        + &table("document_generator", "['text', 'json', 'image']", "document")
+        + "params.format = { type = 'text' }";
+    let Some(project) = keyless(&tables) else { return };
+    let (chain, script) = planned(&project, "Put $e=mc^2$ in a Word document", &[]);
+    assert_eq!((chain, script.contains("format=\"docx\"")), (json!(["latex", "document_generator"]), true));
+    assert_eq!(planned(&project, "Draw a cat", &[]).0, json!(["image_generator"]));
+}
+
+#[test]
+fn with_no_key_no_part_of_a_request_is_dropped() {
+    let Some(project) = keyless(MAIL) else { return };
+    project.write("a.md", "Apples");
+    for (request, more) in [
+        (r#"Save "hello" to a.txt and "bye" to b.txt"#, &[][..]),
+        (r#"Mail "hi" to bob@example.org and ann@example.org"#, &[]),
+        (r#"Translate "cat" and "horse" to French"#, &[]),
+        (r#"Translate "cat" to French and then to German"#, &[]),
+        (r#"Translate "cat" to French and German"#, &[]),
+        ("Convert this to PDF and Word", &["--file", "a.md"]),
+    ] {
+        assert_eq!(
+            code(&ask(&project, request, &[more, &["--plan-only"]].concat())),
+            (1, json!("unsure")),
+            "{request}"
+        );
+    }
+}
+
+#[test]
+fn with_no_key_and_no_workspace_a_quotation_is_saved_whole() {
+    let Some(project) = keyless("") else { return };
+    for (request, text) in [
+        (r#"Save "hello" to notes.txt"#, "hello"),
+        (r#"Save "she said \"no\" twice" as q.txt"#, r#"she said "no" twice"#),
+    ] {
+        assert_eq!(project.read(ask(&project, request, &[]).outputs()[0].as_str().unwrap()), text);
+    }
+}
+
+#[test]
+fn with_no_key_a_question_is_no_order() {
+    let Some(project) = keyless(MAIL) else { return };
+    let asked = ask(&project, "Did you email \"hello\" to bob@example.org?", &["--plan-only"]);
+    assert_eq!(code(&asked), (1, json!("unsure")));
+    assert_eq!(planned(&project, "What is the capital of France?", &[]).0, json!(["llm"]));
+}
+
+#[test]
+fn with_no_key_slips_and_other_languages_are_understood() {
+    let Some(project) = keyless("") else { return };
+    for request in ["trasnlate to portugese: good night", "Traduis en portugais : bonne nuit"] {
+        let (chain, script) = planned(&project, request, &[]);
+        assert_eq!((chain, script.contains("target=\"pt\"")), (json!(["translate"]), true), "{request}");
+    }
+    assert_eq!(planned(&project, "Zeig mir Hamburg auf der Karte", &[]).0, json!(["geocoder", "maps"]));
+}
+
+#[test]
+fn with_no_key_json_at_the_end_is_the_material() {
+    let Some(project) = keyless("") else { return };
+    let saved = ask(&project, r#"Save this as a.txt {"name": "Ada", "age": 36}"#, &[]).outputs();
+    assert_eq!(project.read(saved[0].as_str().unwrap()), r#"{"name": "Ada", "age": 36}"#);
 }
 
 #[tokio::test]
