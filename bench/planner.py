@@ -23,6 +23,7 @@ from typing import Any
 from common import REPOSITORY, build, report
 
 DATA = REPOSITORY / "bench" / "data"
+SETS = ["plans-dev", "plans-tuning", "plans-blind", "plans-blind-2"]
 # Planning sees only a file's name and kind, and its first bytes tell the kind.
 HEADS = {
     ".png": b"\x89PNG\r\n\x1a\n\0",
@@ -162,7 +163,7 @@ def export(binary: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["model", "plans-dev", "plans-tuning", "plans-blind"])
+    parser.add_argument("sets", nargs="*", default=["model", *SETS])
     parser.add_argument("--binary", type=Path, help="use this build, and make no release build")
     parser.add_argument("--export", type=Path, metavar="FOLDER", help="write the prompt and the messages there")
     arguments = parser.parse_args()
