@@ -20,7 +20,8 @@ from typing import Any
 
 from common import build, report
 
-MODULE = r"""read -r request; input=${request#*\"input\":\"}; input=${input%%\"*}
+# A module whose runtime dies as it starts gets no request, and like any real one does nothing then.
+MODULE = r"""read -r request || exit 1; input=${request#*\"input\":\"}; input=${input%%\"*}
 [ "$1" = send ] && echo "$input" >> "$2"
 echo "{\"success\": true, \"output\": \"<$input>\"}"
 """
@@ -96,9 +97,11 @@ def main() -> int:
         outside = Path(tempfile.mkdtemp(dir=scratch.name))
         return Project(binary, folder or Path(tempfile.mkdtemp(dir=outside)), outside)
 
-    began = time.perf_counter()
-    unbroken = new_project().finish({}, Counter())
-    duration = time.perf_counter() - began
+    duration, unbroken = float("inf"), dict[str, Any]()
+    for _ in range(5):
+        began = time.perf_counter()
+        unbroken = new_project().finish({}, Counter())
+        duration = min(duration, time.perf_counter() - began)
 
     def kill_at_random(project: Project, command: list[str], counts: Counter[str]) -> dict[str, Any]:
         process = project.start(*command)
