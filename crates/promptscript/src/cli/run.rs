@@ -68,7 +68,7 @@ fn read_json(project: &Project, path: &Path) -> Result<Value, Fault> {
     let (text, name) = read(project, path)?;
     Value::parse_json(&text).map_err(|error| {
         Fault::new("invalid-json", format!("{name} is not valid JSON: {error}"))
-            .hint("keys and texts need double quotes, and the last item of a list or an object has no comma after it")
+            .hint("JSON has double quotes around keys and texts, and no comments, code fences, NaN or last commas")
     })
 }
 

@@ -42,6 +42,17 @@ fn the_project_is_found_from_below_or_named() {
 }
 
 #[test]
+fn a_workflow_runs_however_its_lines_end_and_its_extension_is_spelt() {
+    let project = Scratch::new("");
+    for (name, text) in
+        [("a.pscript", "// A note\routputText(\"hi\");"), ("B.IDYLLIC", "# Title\r\r@echo(input: \"hi\")")]
+    {
+        project.write(name, text);
+        assert_eq!(project.cli(&["run", name, "--json"]).outputs(), json!(["hi"]));
+    }
+}
+
+#[test]
 fn init_makes_a_project_that_runs_and_overwrites_nothing() {
     let project = Scratch::new("# mine");
     assert_eq!(project.cli(&["init"]).code, 0);

@@ -187,7 +187,9 @@ impl Project {
     /// Reads a program.
     pub fn source(&self, path: impl AsRef<Path>) -> Result<Source, Fault> {
         let name = self.name_of(path.as_ref());
-        Ok(Source::new(name.as_str(), read_text(path.as_ref(), &name, LARGEST_SOURCE)?))
+        let text = read_text(path.as_ref(), &name, LARGEST_SOURCE)?;
+        // With lines that end in a bare carriage return, a first comment or heading would swallow the rest.
+        Ok(Source::new(name.as_str(), if text.contains('\n') { text } else { text.replace('\r', "\n") }))
     }
 
     /// The name of the time zone that runs use.

@@ -43,6 +43,7 @@ pub type Listing = (EcoString, Result<Arc<Manifest>, Fault>);
 
 /// Whether a program with this name is an Idyllic document.
 pub fn is_document(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
     name.ends_with(".idyllic") || name.ends_with(".idyllic.json")
 }
 
