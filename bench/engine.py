@@ -2,8 +2,8 @@
 
     python bench/engine.py [--binary PATH] [--measure PATH] [FIGURE ...]
 
-It needs the packages of bench/requirements.txt, and `strace` to count syncs. Every timing is the
-median of several runs, each in a new process and an empty folder.
+It needs the packages of bench/requirements.txt, and `strace` to count syncs. Each timing is the
+median of three runs, each in a new process and an empty folder, but Monty's 10,000 runs are timed once.
 """
 
 import argparse

@@ -91,9 +91,13 @@ impl Service for Extract {
                 Some(value) if strict || (is_figure(value) && first.pointer(pointer) != Some(&*value)) => {
                     *value = Json::Null
                 }
-                Some(value) if is_figure(value) => material.warnings.push(
-                    format!("the input does not state {value}, which the model gave for `{}`", field(pointer)).into(),
-                ),
+                Some(value) if is_figure(value) => {
+                    let place =
+                        Some(field(pointer)).filter(|name| !name.is_empty()).map(|name| format!(" for `{name}`"));
+                    let warning =
+                        format!("the input does not state {value}, which the model gave{}", place.unwrap_or_default());
+                    material.warnings.push(warning.into());
+                }
                 _ => {}
             }
         }
@@ -182,6 +186,5 @@ fn allow_null(field: &mut Json) {
 /// A JSON pointer as a program writes it: `/lines/0/price` is `lines[0].price`.
 fn field(pointer: &str) -> String {
     let step = |step: &str| if step.parse::<usize>().is_ok() { format!("[{step}]") } else { format!(".{step}") };
-    let path: String = pointer.split('/').skip(1).map(step).collect();
-    if path.is_empty() { "output" } else { path.trim_start_matches('.') }.into()
+    pointer.split('/').skip(1).map(step).collect::<String>().trim_start_matches('.').into()
 }
