@@ -83,7 +83,7 @@ def main() -> None:
     parser.add_argument("figures", nargs="*")
     options = parser.parse_args()
     binary = str((options.binary or build("--bin", "promptscript")).resolve())
-    ours = [str((options.measure or build("--example", "measure")).resolve())]
+    ours = [str((options.measure or build("--example", "engine")).resolve())]
 
     def beside(name: str, unit: str, own: float, peer: str, theirs: float, **more: float) -> None:
         report(name, unit=unit, promptscript=own, peer=peer, peer_value=theirs, ratio=theirs / own, **more)

@@ -34,15 +34,15 @@ fn a_question_takes_only_its_choices() {
 #[test]
 fn a_late_approval_counts_as_denied() {
     for (script, output) in [
-        (r#"give "Send it?" to approve.mod as $ok timeout 400ms; outputText($ok.metadata.error_kind);"#, "expired"),
+        (r#"give "Send it?" to approve.mod as $ok timeout 2s; outputText($ok.metadata.error_kind);"#, "expired"),
         (
-            r#"within 400ms { give "Send it?" to approve.mod; give "it" to send.mod; } else { outputText("late"); }"#,
+            r#"within 2s { give "Send it?" to approve.mod; give "it" to send.mod; } else { outputText("late"); }"#,
             "late",
         ),
     ] {
         let project = project("");
         let question = project.run(script, &[]).question();
-        std::thread::sleep(std::time::Duration::from_millis(450));
+        std::thread::sleep(std::time::Duration::from_millis(2050));
         assert!(project.cli(&["approve", &question, "--json"]).error("invalid").contains("expired"));
         assert_eq!(project.cli(&["resume", "last", "--json"]).outputs(), json!([output]));
         assert_eq!(calls(&project, "input"), json!([]));

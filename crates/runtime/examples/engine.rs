@@ -1,4 +1,4 @@
-//! Our side of `bench/engine.py`: `measure CASE COUNT`, in an empty folder, prints one JSON line.
+//! Our side of `bench/engine.py`: `engine CASE COUNT`, in an empty folder, prints one JSON line.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
