@@ -58,9 +58,8 @@ impl Format {
         connection.busy_timeout(PATIENCE)?;
         let version = |db: &Connection| db.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0));
         if version(connection)? == 0 {
-            // Nothing can be lost yet, so the empty file is not worth a sync.
-            connection
-                .execute_batch("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+            // This is synced, because SQLite throws away the log of a file that a power cut left empty.
+            connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")?;
             let creation = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if version(&creation)? == 0 {
                 creation.execute_batch(self.schema)?;
