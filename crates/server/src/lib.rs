@@ -1,0 +1,1 @@
+//! The HTTP API, MCP server and web app of promptscript.
