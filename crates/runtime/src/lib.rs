@@ -6,6 +6,7 @@ mod child;
 mod database;
 mod engine;
 mod files;
+mod hub;
 mod journal;
 mod manager;
 mod mcp;
@@ -21,6 +22,7 @@ mod store;
 mod tasks;
 pub mod testing;
 mod trace;
+pub mod triggers;
 mod wait;
 mod workflow;
 
@@ -30,9 +32,10 @@ use promptscript_core::EcoString;
 
 pub use crate::engine::Start;
 pub use crate::files::write_whole;
-pub use crate::manager::RunInfo;
+pub use crate::hub::*;
+pub use crate::manager::{RunDetails, RunInfo};
 pub use crate::models::Role;
-pub use crate::project::{PROJECT_FILE, Project, read_text, read_text_from};
+pub use crate::project::{EngineSettings, PROJECT_FILE, Project, read_text, read_text_from};
 pub use crate::report::*;
 pub use crate::runtime::{Asker, Builder, Runtime};
 pub use crate::session::Turn;

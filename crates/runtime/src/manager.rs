@@ -1,10 +1,10 @@
 //! The Task Manager: listing runs and tasks, and answering questions.
 
-use promptscript_core::{EcoString, Fault};
+use promptscript_core::{EcoString, Fault, Inputs, Source};
 use serde::Serialize;
 
 use crate::journal::{self, Entry};
-use crate::report::RunStatus;
+use crate::report::{End, RunStatus};
 use crate::tasks::{self, Task, TaskState};
 use crate::wait::{Answer, Wait};
 use crate::{Runtime, owner};
@@ -18,6 +18,18 @@ pub struct RunInfo {
     pub started: jiff::Timestamp,
     pub ended: Option<jiff::Timestamp>,
     pub waiting: Vec<Wait>,
+    pub session: Option<EcoString>,
+}
+
+/// A run without its steps.
+#[derive(Clone, Debug)]
+pub struct RunDetails {
+    pub info: RunInfo,
+    pub inputs: Inputs,
+    /// The program as it ran.
+    pub source: Source,
+    /// How it last ended or paused.
+    pub end: Option<End>,
 }
 
 impl Runtime {
@@ -48,7 +60,23 @@ impl Runtime {
             status => status,
         };
         let (run, workflow) = (entry.id.clone(), entry.workflow.clone());
-        Ok(RunInfo { run, workflow, status, started: time(entry.started), ended: entry.ended.map(time), waiting })
+        let (started, ended, session) = (time(entry.started), entry.ended.map(time), entry.session.clone());
+        Ok(RunInfo { run, workflow, status, started, ended, waiting, session })
+    }
+
+    /// What a run was given and what came of it. It costs the same however many steps the run took.
+    pub fn details(&self, run: &str) -> Result<RunDetails, Fault> {
+        let (entry, journal) = (self.entry(run)?, self.journal()?);
+        let (header, pins) = crate::engine::first_record(&entry, &journal.first_records(&entry, false, 1)?)?;
+        let text = pins.answers.sources.get(&pins.answers.entry).cloned().unwrap_or_default();
+        let source = Source::new(pins.answers.entry, text);
+        Ok(RunDetails { info: self.info(&entry)?, inputs: header.inputs, source, end: journal.report(&entry)? })
+    }
+
+    /// A session's newest runs, newest first.
+    pub fn runs_of(&self, session: &str, most: u32) -> Result<Vec<RunInfo>, Fault> {
+        let entries = if self.has_runs() { self.journal()?.newest_of(session, most)? } else { Vec::new() };
+        entries.iter().map(|entry| self.info(entry)).collect()
     }
 
     /// The newest runs, and any older one that has not ended: newest first.

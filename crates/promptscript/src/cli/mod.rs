@@ -2,18 +2,23 @@
 
 mod ask;
 mod check;
+mod completions;
 mod context;
 mod doc;
 mod init;
 mod like;
+mod lsp;
 mod manager;
+mod mcp;
 mod modules;
 mod print;
 mod questions;
 mod run;
+mod serve;
 mod show;
 mod test;
 mod watch;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -76,6 +81,16 @@ enum Command {
     Deny(manager::Deny),
     /// Answer a run's question, and carry it on
     Answer(manager::Reply),
+    /// Keep the project running: its triggers, the HTTP API and the web app
+    Serve(serve::Serve),
+    /// Offer the project's workflows to an agent, as an MCP server
+    Mcp(mcp::Mcp),
+    /// Serve an editor, as a language server
+    Lsp(lsp::Lsp),
+    /// Carry out the runs that are handed to Temporal
+    Worker(worker::Worker),
+    /// Print a shell's completions
+    Completions(completions::Completions),
     #[command(name = DECODE, hide = true)]
     Decode,
 }
@@ -109,6 +124,11 @@ async fn dispatch(command: Command, context: &Context) -> Exit {
         Command::Answer(reply) => {
             Ok(reply.question.answer(context, Decision::Approve, Some(reply.value.into()), None, false).await)
         }
+        Command::Serve(serve) => serve.execute(context).await,
+        Command::Mcp(mcp) => mcp.execute(context).await,
+        Command::Lsp(lsp) => lsp.execute(context).await,
+        Command::Worker(worker) => worker.execute(context).await,
+        Command::Completions(completions) => completions.execute(context).await,
         Command::Decode => unreachable!("it needs no executor"),
     }
 }
@@ -118,7 +138,12 @@ pub fn main() -> ExitCode {
     if matches!(command, Command::Decode) {
         return promptscript::serve_decoder();
     }
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // One run is quickest on one thread. What serves many gets a thread a core.
+    let mut builder = match command {
+        Command::Serve(_) | Command::Mcp(_) | Command::Worker(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let executor = builder.enable_all().build();
     let exit =
         executor.map_err(|error| Diagnostic::error("system", format!("cannot start: {error}"))).and_then(|executor| {
             let exit = executor.block_on(dispatch(command, &context));

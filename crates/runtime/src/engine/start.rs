@@ -176,6 +176,7 @@ impl Runtime {
             workflow: workflow.source().name(),
             owner: &owner,
             request,
+            session: header.session.as_deref(),
             family,
             first,
         })?;

@@ -15,7 +15,7 @@ use crate::{lock, now, to_json};
 const PRUNE_EVERY: i64 = 60_000;
 const PRUNE_AT_ONCE: i64 = 200;
 
-const COLUMNS: &str = "n, id, workflow, status, started, ended, owner, cancel, origin";
+const COLUMNS: &str = "n, id, workflow, status, started, ended, owner, cancel, origin, session";
 
 /// A run's row.
 #[derive(Clone, Debug)]
@@ -29,6 +29,7 @@ pub(crate) struct Entry {
     pub owner: Option<String>,
     pub cancel: bool,
     pub origin: Option<i64>,
+    pub session: Option<EcoString>,
 }
 
 impl Entry {
@@ -43,6 +44,7 @@ impl Entry {
             owner: row.get(6)?,
             cancel: row.get(7)?,
             origin: row.get(8)?,
+            session: row.get_ref(9)?.as_str_or_null()?.map(Into::into),
         })
     }
 }
@@ -65,6 +67,7 @@ pub(crate) struct NewRun<'a> {
     pub workflow: &'a str,
     pub owner: &'a str,
     pub request: Option<&'a str>,
+    pub session: Option<&'a str>,
     /// The first run of those that it reruns, and the latest that it knows of.
     pub family: Option<(i64, i64)>,
     pub first: Option<Record>,
@@ -91,8 +94,8 @@ impl Journal {
                 return Ok(Err(rival));
             }
             let (started, origin) = (now(), new.family.map(|(origin, _)| origin));
-            let insert = "INSERT INTO runs (id, workflow, status, started, owner, request, origin) VALUES (?, ?, 'running', ?, ?, ?, ?)";
-            db.prepare_cached(insert)?.execute(params![new.id, new.workflow, started, new.owner, new.request, origin])?;
+            let insert = "INSERT INTO runs (id, workflow, status, started, owner, request, origin, session) VALUES (?, ?, 'running', ?, ?, ?, ?, ?)";
+            db.prepare_cached(insert)?.execute(params![new.id, new.workflow, started, new.owner, new.request, origin, new.session])?;
             let n = db.last_insert_rowid();
             if let Some(mut first) = new.first {
                 let mut batch = super::Batch::default();
@@ -103,7 +106,8 @@ impl Journal {
                 batch.insert(db)?;
             }
             let (id, workflow, owner) = (new.id.into(), new.workflow.into(), Some(new.owner.into()));
-            Ok(Ok(Entry { n, id, workflow, status: RunStatus::Running, started, ended: None, owner, cancel: false, origin }))
+            let (status, session) = (RunStatus::Running, new.session.map(Into::into));
+            Ok(Ok(Entry { n, id, workflow, status, started, ended: None, owner, cancel: false, origin, session }))
         })?;
         Ok(begun.map(|entry| (Log::new(self, entry.n, 1, false), entry)))
     }
@@ -146,6 +150,10 @@ impl Journal {
         self.read(|db| select(db, &clause, [most]))
     }
 
+    pub fn newest_of(&self, session: &str, most: u32) -> Result<Vec<Entry>, Fault> {
+        self.read(|db| select(db, "WHERE session = ? ORDER BY n DESC LIMIT ?", params![session, most]))
+    }
+
     /// A run and all its reruns, oldest first.
     pub fn family(&self, origin: i64) -> Result<Vec<Entry>, Fault> {
         self.read(|db| select(db, "WHERE n = ?1 OR origin = ?1 ORDER BY n", [origin]))
@@ -153,12 +161,19 @@ impl Journal {
 
     /// A run's records, all intact, with their blobs put back. Requests are left out unless asked for.
     pub fn records(&self, entry: &Entry, requests: bool) -> Result<Vec<Record>, Fault> {
+        self.first_records(entry, requests, usize::MAX)
+    }
+
+    /// As [`Self::records`], but no more than `most`.
+    pub fn first_records(&self, entry: &Entry, requests: bool, most: usize) -> Result<Vec<Record>, Fault> {
         let mut records = Vec::new();
         let whole = self.read(|db| {
             let mut query =
                 db.prepare_cached("SELECT * FROM records WHERE position BETWEEN ? AND ? ORDER BY position")?;
             let mut rows = query.query(positions(entry.n))?;
-            while let Some(row) = rows.next()? {
+            while records.len() < most
+                && let Some(row) = rows.next()?
+            {
                 let Some(mut record) = Record::read(row, entry.n << 32 | records.len() as i64) else {
                     return Ok(false);
                 };

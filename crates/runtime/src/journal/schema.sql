@@ -8,12 +8,14 @@ CREATE TABLE runs (
     owner TEXT,
     cancel INTEGER NOT NULL DEFAULT 0,
     request TEXT,
+    session TEXT,
     -- The first run of those that rerun each other.
     origin INTEGER,
     -- The last `end` event.
     report TEXT
 );
 CREATE UNIQUE INDEX runs_by_request ON runs (request) WHERE request IS NOT NULL;
+CREATE INDEX runs_by_session ON runs (session, n) WHERE session IS NOT NULL;
 CREATE INDEX runs_by_origin ON runs (origin) WHERE origin IS NOT NULL;
 CREATE INDEX runs_by_end ON runs (ended);
 

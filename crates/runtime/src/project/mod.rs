@@ -1,5 +1,6 @@
 //! The project folder and its `promptscript.toml`.
 
+mod engine;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
+pub use self::engine::*;
 pub use self::tables::{Endpoint, McpServer};
 use self::tables::{ModuleTable, ObjectTable};
 
@@ -43,6 +45,7 @@ pub struct Project {
     pub settings: serde_json::Map<String, Json>,
     pub objects: Vec<ObjectInfo>,
     pub directives: Vec<(EcoString, EcoString)>,
+    pub engine: Option<EngineSettings>,
 }
 
 /// A module that the project file declares.
@@ -79,6 +82,7 @@ struct ProjectFile {
     workflows: serde::de::IgnoredAny,
     objects: BTreeMap<EcoString, Spanned<ObjectTable>>,
     directives: BTreeMap<EcoString, EcoString>,
+    engine: Option<EngineSettings>,
 }
 
 impl Project {
@@ -141,6 +145,7 @@ impl Project {
             settings: serde_json::Map::new(),
             objects: objects.collect::<Result<_, _>>()?,
             directives: file.directives.into_iter().collect(),
+            engine: file.engine,
         };
         for section in ["modules", "workflows"] {
             let Some(tables) = whole.get_ref().get(section) else { continue };

@@ -1,0 +1,1 @@
+//! The runs that a long-lived process looks after.
