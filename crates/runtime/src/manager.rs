@@ -22,7 +22,7 @@ pub struct RunInfo {
 }
 
 /// A run without its steps.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct RunDetails {
     pub info: RunInfo,
     pub inputs: Inputs,
@@ -71,6 +71,12 @@ impl Runtime {
         let text = pins.answers.sources.get(&pins.answers.entry).cloned().unwrap_or_default();
         let source = Source::new(pins.answers.entry, text);
         Ok(RunDetails { info: self.info(&entry)?, inputs: header.inputs, source, end: journal.report(&entry)? })
+    }
+
+    /// The run that a request id has started, if it has started one.
+    pub fn run_of(&self, request_id: &str) -> Result<Option<EcoString>, Fault> {
+        let first = if self.has_runs() { self.journal()?.of_request(request_id)? } else { None };
+        Ok(first.map(|entry| entry.id))
     }
 
     /// A session's newest runs, newest first.

@@ -30,6 +30,8 @@ pub struct Runtime {
     pub(crate) secrets: Secrets,
     pub(crate) clients: Clients,
     pub(crate) keeps_journal: bool,
+    /// Each `write` in flight shares this, so that [`Self::drain`] can wait for them all.
+    pub(crate) writes: tokio::sync::RwLock<()>,
     // Each of these touches the disk, so none is opened until it is needed.
     journal: Lazy<Journal>,
     store: Lazy<Store>,
@@ -116,9 +118,10 @@ impl Builder {
 impl Runtime {
     /// A runtime with the project's own modules, and no standard module or model.
     pub fn builder(project: Project) -> Builder {
-        let (registry, models, secrets, clients) = Default::default();
+        let (registry, models, secrets, clients, writes) = Default::default();
         let (journal, store, owner) = (Lazy::new(), Lazy::new(), Lazy::new());
-        let runtime = Self { project, registry, models, secrets, clients, keeps_journal: true, journal, store, owner };
+        let runtime =
+            Self { project, registry, models, secrets, clients, keeps_journal: true, writes, journal, store, owner };
         Builder { runtime, closures: IndexMap::new() }
     }
 
@@ -129,6 +132,12 @@ impl Runtime {
     /// Handles on a file, or on every file under a folder, to give to a run.
     pub fn supply(&self, path: impl AsRef<Path>) -> Result<Vec<Arc<File>>, Fault> {
         files::supply(&self.project, path.as_ref())
+    }
+
+    /// Waits for the writes in flight, and lets no other begin while the guard lives. Runs that are
+    /// dropped meanwhile resume with nothing unknown.
+    pub async fn drain(&self) -> impl Drop + Send {
+        self.writes.write().await
     }
 
     /// Asks models outside any run, on one run's budget. Downloads and streamed text go to `observer`.

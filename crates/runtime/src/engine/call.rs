@@ -139,6 +139,7 @@ impl Passage<'_> {
             run.sending.fetch_add(1, Ordering::Relaxed);
             Sending(&run.sending)
         });
+        let _undrained = if writes { Some(run.runtime.writes.read().await) } else { None };
         match offer.effect {
             EffectKind::Read => run.commit().await?,
             _ => self.intend(!writes).await?,

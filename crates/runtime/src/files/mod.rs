@@ -175,7 +175,7 @@ fn open_at(folder: &Dir, inside: &Path, name: &str) -> Result<fs::File, Failure>
 }
 
 /// `name`, then `name (2)` and so on, with the number before the extension.
-fn numbered(name: &str) -> impl Iterator<Item = String> {
+pub(crate) fn numbered(name: &str) -> impl Iterator<Item = String> {
     let dot = name.rfind('.').filter(|&dot| dot > 0).unwrap_or(name.len());
     let (stem, extension) = name.split_at(dot);
     std::iter::once(name.to_owned()).chain((2..).map(move |n: u32| format!("{stem} ({n}){extension}")))

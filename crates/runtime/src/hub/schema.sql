@@ -1,0 +1,13 @@
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run TEXT NOT NULL,
+    kind INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    json TEXT NOT NULL
+);
+CREATE INDEX events_by_run ON events (run);
+-- The kinds are `Kind`'s in spool.rs: starts, and what is fleeting.
+CREATE INDEX starts_by_age ON events (at) WHERE kind = 1;
+CREATE INDEX fleeting_by_age ON events (at) WHERE kind = 4;
+
+CREATE TABLE uploads (folder TEXT PRIMARY KEY, run TEXT NOT NULL) WITHOUT ROWID;
