@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, reads a clock or knows either language.
 
+mod channel;
 mod diagnostic;
 mod effect;
 mod event;
@@ -19,6 +20,7 @@ mod types;
 pub mod units;
 mod value;
 
+pub use channel::*;
 pub use diagnostic::*;
 pub use ecow::{EcoString, eco_format};
 pub use effect::*;

@@ -129,4 +129,7 @@ pub struct Trigger {
     pub data: Value,
     /// The index in [`crate::Summary::watches`] of the one handler to fire, if not every match.
     pub handler: Option<usize>,
+    /// A server's numbers for the watches that led to this firing, ending with the one that it fires.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<i64>,
 }

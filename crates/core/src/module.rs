@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ecow::EcoString;
 
-use crate::{Ask, BoxFuture, CallResult, Failure, File, Json, Manifest, Object, Offer, StoreOp, Value};
+use crate::{Ask, BoxFuture, CallResult, Chat, Failure, Feed, File, Json, Manifest, Object, Offer, StoreOp, Value};
 
 /// The code behind a manifest's offers.
 pub trait Module: Send + Sync {
@@ -16,6 +16,16 @@ pub trait Module: Send + Sync {
     /// The environment variables whose values must never reach a trace, an error or a prompt.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Where the events of its manifest come from, unless that is its chat.
+    fn feed(&self) -> Option<Arc<dyn Feed>> {
+        None
+    }
+
+    /// The chats that its events come from, and that runs answer in.
+    fn chat(&self) -> Option<Arc<dyn Chat>> {
+        None
     }
 }
 
