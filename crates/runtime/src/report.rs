@@ -194,6 +194,14 @@ pub struct Usage {
     pub cost: f64,
 }
 
+impl Usage {
+    /// With the model calls that planning made before the run.
+    pub(crate) fn after(self, planning: Self) -> Self {
+        let (ai_calls, tokens) = (self.ai_calls + planning.ai_calls, self.tokens.saturating_add(planning.tokens));
+        Self { ai_calls, tokens, cost: promptscript_core::as_printed(self.cost + planning.cost), ..self }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnknownWrite {
     pub module: EcoString,

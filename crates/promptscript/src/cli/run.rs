@@ -83,7 +83,7 @@ fn read_event(runtime: &Runtime, path: &Path) -> Result<Trigger, Fault> {
         return Err(invalid());
     }
     let chat = fields.get("chat").filter(|chat| !chat.is_null()).map(Value::to_text);
-    Ok(Trigger { event, chat, data: fields.get("data").cloned().unwrap_or_default(), handler: None })
+    Ok(Trigger { event, chat, data: fields.get("data").cloned().unwrap_or_default(), ..Trigger::default() })
 }
 
 impl Given {
@@ -114,7 +114,7 @@ impl Given {
             inputs,
             session: self.session.as_deref().map(Into::into),
             request_id: self.request_id.clone(),
-            from_outside: false,
+            ..Start::default()
         }
     }
 }

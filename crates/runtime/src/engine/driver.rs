@@ -293,7 +293,7 @@ impl<'a> Driver<'a> {
         end.outputs.clone_from(&self.player.screen.outputs);
         end.partial = finale.status != RunStatus::Completed && !end.outputs.is_empty();
         End {
-            usage: run.budget.usage(),
+            usage: run.budget.usage().after(run.header.planning.unwrap_or_default()),
             files: run.budget.files(),
             unknown: lock(&run.unknown).values().cloned().chain(lock(&run.past).earlier.doubts()).collect(),
             ..end
@@ -315,6 +315,7 @@ impl<'a> Driver<'a> {
         // A report is a message for the user, and not a fault in the workflow.
         let diagnostic = diagnostic.filter(|_| end.status != RunStatus::Reported);
         screen.unsent.drain(..).chain(diagnostic.map(RunEvent::Diagnostic)).for_each(|event| run.observer.event(event));
+        run.runtime.keep_turn(run.header, &end, run.observer);
         end.announce(run.observer)
     }
 }

@@ -23,7 +23,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicI64;
 use std::time::Instant;
 
-use promptscript_core::{Diagnostic, Fault};
+use promptscript_core::{Diagnostic, Fault, Severity};
 use tokio::sync::watch;
 
 use self::driver::Driver;
@@ -64,6 +64,15 @@ struct Owned {
 }
 
 impl Runtime {
+    /// Adds a planned run to its session. This comes before its end is told, so that a follow-up finds it.
+    fn keep_turn(&self, header: &Header, end: &End, observer: &dyn Observer) {
+        if let (Some(session), Some(_)) = (&header.session, header.planning)
+            && let Err(fault) = self.add_turn(session, &header.inputs.prompt, end)
+        {
+            observer.event(RunEvent::Diagnostic(Diagnostic { severity: Severity::Warning, ..fault.into() }));
+        }
+    }
+
     async fn drive(&self, mut owned: Box<Owned>, observer: &dyn Observer) -> Result<End, Fault> {
         let earlier_runs = std::mem::take(&mut owned.past.earlier.runs);
         let (past, replay) = (std::mem::take(&mut owned.past), std::mem::take(&mut owned.replay));

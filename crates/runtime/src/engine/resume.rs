@@ -8,7 +8,7 @@ use super::earlier::{Ancestor, Earlier};
 use super::past::{Past, parse};
 use super::{Owned, Refusal};
 use crate::journal::{Entry, Header, Kind, Log, Record};
-use crate::report::{End, Observer, RunEvent, RunStatus};
+use crate::report::{End, Observer, RunEvent, RunStatus, Usage};
 use crate::workflow::Pins;
 use crate::{Runtime, Workflow, files, owner, tasks, to_json};
 
@@ -188,6 +188,8 @@ impl Runtime {
             }
         }
         let header = self.header(&workflow, inputs, old.setup.started, old.session, old.own_request);
+        // It plans nothing, but is still a turn of its session.
+        let header = Header { planning: old.planning.map(|_| Usage::default()), ..header };
         let earlier = self.inherit(journal.family(origin)?.iter(), &header)?;
         let entered =
             self.enter(&workflow, header, None, Some((origin, latest.n)), Past { earlier, ..Past::default() })?;

@@ -7,7 +7,7 @@ use super::{Owned, Refusal};
 use crate::adapters::bind_params;
 use crate::files::{self, Gate};
 use crate::journal::{Entry, Header, NewRun, Record};
-use crate::report::{End, Observer, RunEvent};
+use crate::report::{End, Observer, RunEvent, Usage};
 use crate::{Runtime, Workflow, now, random_name, to_json};
 
 /// How many characters a run's id has.
@@ -23,6 +23,8 @@ pub struct Start {
     pub request_id: Option<String>,
     /// Whether the prompt comes from someone other than the operator, so that an address in it is not trusted.
     pub from_outside: bool,
+    /// What planning spent, if the workflow was planned from the prompt. Such a run is a turn of its session.
+    pub planning: Option<Usage>,
 }
 
 impl Start {
@@ -63,7 +65,7 @@ impl Runtime {
         start: Start,
         observer: &dyn Observer,
     ) -> Result<Result<Box<Owned>, Entry>, Refusal> {
-        let Start { mut inputs, session, request_id, from_outside } = start;
+        let Start { mut inputs, session, request_id, from_outside, planning } = start;
         self.secrets.text(&mut inputs.prompt);
         inputs.params = self.secrets.object(&inputs.params);
         let values =
@@ -73,7 +75,7 @@ impl Runtime {
             event.chat = self.reply_address(event);
         }
         self.preflight(workflow, &mut inputs, observer).await?;
-        let header = self.header(workflow, inputs, now(), session, !from_outside);
+        let header = Header { planning, ..self.header(workflow, inputs, now(), session, !from_outside) };
         Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
     }
 
@@ -150,6 +152,7 @@ impl Runtime {
             session,
             revision: workflow.summary().revision.clone(),
             own_request,
+            planning: None,
         }
     }
 

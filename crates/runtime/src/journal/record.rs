@@ -100,6 +100,9 @@ pub(crate) struct Header {
     pub revision: Option<EcoString>,
     /// Whether the prompt is the operator's own, so that a destination in it is trusted.
     pub own_request: bool,
+    /// What planning spent, if the workflow was planned from the prompt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planning: Option<crate::Usage>,
 }
 
 /// The end of a run from outside.
