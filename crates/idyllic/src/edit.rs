@@ -105,6 +105,16 @@ impl Document {
 
     /// The document after an edit, well formed but not checked.
     pub fn preview(&self, edit: &Edit, resolver: &dyn Resolver) -> Result<Self, Vec<Diagnostic>> {
+        let (document, mut names) = self.applied(edit, resolver)?;
+        document.check_form(&mut names).map(|()| document)
+    }
+
+    /// The tree that an edit's operations leave, whatever it says.
+    pub(crate) fn applied<'a>(
+        &self,
+        edit: &Edit,
+        resolver: &'a dyn Resolver,
+    ) -> Result<(Self, Names<'a>), Vec<Diagnostic>> {
         let revision = self.revision();
         if edit.base != revision {
             let base = excerpt(&edit.base, 40);
@@ -118,13 +128,15 @@ impl Document {
             editor.apply(operation, number)?;
             next_id = crate::document::name_new_nodes(&mut editor.root, next_id);
         }
-        let Editor { root, mut names } = editor;
-        let document = Self::printed(self.source().name(), root, next_id);
-        let mut problems = Problems::new(document.source().clone());
-        document.check_nesting(&names, &mut problems);
+        Ok((Self::printed(self.source().name(), editor.root, next_id), editor.names))
+    }
+
+    /// Makes sure that every block can stand where it does, and that the text says what the tree does.
+    pub(crate) fn check_form(&self, names: &mut Names) -> Result<(), Vec<Diagnostic>> {
+        let mut problems = Problems::new(self.source().clone());
+        self.check_nesting(names, &mut problems);
         refuse_errors(problems)?;
-        document.reads_back(&mut names)?;
-        Ok(document)
+        self.reads_back(names)
     }
 }
 

@@ -6,6 +6,7 @@
 mod check;
 mod directives;
 mod document;
+mod draft;
 mod edit;
 mod import;
 mod layout;
@@ -18,6 +19,7 @@ mod syntax;
 pub mod tree;
 
 pub use document::{Document, FORMAT, is_tree};
+pub use draft::Draft;
 pub use edit::{Content, Edit, Edited, Operation, Position};
 use promptscript_core::{Checked, Diagnostic, Resolver, Source, Summary};
 

@@ -1,6 +1,7 @@
-//! Changes to an Idyllic document that a model proposes, as operations on its tree.
+//! An Idyllic document's files, and the changes to its tree that a model proposes.
 
 mod edit;
+mod files;
 mod harden;
 
 use std::sync::Arc;
@@ -9,6 +10,8 @@ use promptscript_core::{Ask, Diagnostic, Fault, Json, MAIN, Message, Offer, Part
 use promptscript_idyllic::schema::{object, value_or_cannot};
 use promptscript_idyllic::{Document, Edit, Edited, Operation};
 use promptscript_runtime::Runtime;
+
+pub use self::files::Files;
 
 /// How often a model is asked in all, when its proposals do not pass.
 const ATTEMPTS: usize = 3;

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use promptscript::core::Resolver;
-use promptscript::{Diagnostic, Runtime, Severity, Source, read_text, read_text_from, write_whole};
+use promptscript::{Diagnostic, Runtime, Severity, read_text, read_text_from};
 use promptscript_idyllic::tree::Node;
-use promptscript_idyllic::{Document, Edit, Edited, differs, is_tree};
-use promptscript_planner::document::{Proposal, Proposer};
+use promptscript_idyllic::{Document, Edit, Edited};
+use promptscript_planner::document::{Files, Proposal, Proposer};
 use serde_json::json;
 
 use super::print::{self, BAD, DIM, GOOD, WARY, count, paint, plain};
@@ -71,7 +70,11 @@ impl Doc {
         | Action::Edit { file, .. }
         | Action::Harden { file, .. }) = &self.action;
         let runtime = context.of_file(file).runtime()?;
-        let outcome = async { Files::read(&runtime, file, context.json)?.act(&self.action).await };
+        let outcome = async {
+            Named { runtime: &runtime, named: file, json: context.json, files: Files::read(&runtime, file)? }
+                .act(&self.action)
+                .await
+        };
         Ok(outcome.await.unwrap_or_else(|errors| {
             errors.iter().for_each(print::diagnostic);
             if context.json {
@@ -82,40 +85,32 @@ impl Doc {
     }
 }
 
-/// The two files of a document, of which at least one exists.
-struct Files<'a> {
+/// A document that the command line names.
+struct Named<'a> {
     runtime: &'a Runtime,
     named: &'a Path,
     json: bool,
-    text: (PathBuf, Option<Source>),
-    tree: (PathBuf, Option<Source>),
+    files: Files<'a>,
 }
 
 fn one(error: impl Into<Diagnostic>) -> Vec<Diagnostic> {
     vec![error.into()]
 }
 
-impl<'a> Files<'a> {
-    fn read(runtime: &'a Runtime, named: &'a Path, json: bool) -> Outcome<Self> {
-        let given = runtime.project().source(named).map_err(one)?;
-        if !promptscript::is_document(given.name()) {
-            let error = Diagnostic::error("not-a-document", format!("{} is not an Idyllic document", given.name()));
-            return Err(one(error.hint("a document's name ends in .idyllic, and its tree's in .idyllic.json")));
-        }
-        let names_tree = is_tree(given.name());
-        let other = if names_tree { named.with_extension("") } else { named.with_added_extension("json") };
-        let beside = other.exists().then(|| runtime.project().source(&other)).transpose().map_err(one)?;
-        // The shell empties the file that this command's output is about to fill.
-        let (given, other) = ((named.to_owned(), Some(given)), (other, beside.filter(|it| !it.text().is_empty())));
-        let (tree, text) = if names_tree { (given, other) } else { (other, given) };
-        Ok(Self { runtime, named, json, text, tree })
-    }
-
+impl Named<'_> {
     async fn act(&self, action: &Action) -> Outcome<u8> {
         if matches!(action, Action::Import { .. }) {
             return self.import().await;
         }
-        let document = self.document(matches!(action, Action::Edit { .. } | Action::Harden { .. })).await?;
+        let document = if matches!(action, Action::Edit { .. } | Action::Harden { .. }) {
+            self.files.to_change().await?
+        } else {
+            let (document, difference) = self.files.program().await?;
+            difference
+                .into_iter()
+                .for_each(|error| print::diagnostic(&Diagnostic { severity: Severity::Warning, ..error }));
+            document
+        };
         let viewer = Viewer::new(self.runtime, false);
         let asker = self.runtime.asker(&viewer);
         let proposer = Proposer { runtime: self.runtime, ask: &asker, document: &document };
@@ -139,43 +134,12 @@ impl<'a> Files<'a> {
         self.offer(&document, proposal, accepted).await
     }
 
-    /// The program. A text that differs from its tree would be lost by a change, so that is then an error.
-    async fn document(&self, to_change: bool) -> Outcome<Document> {
-        let read = |resolver: &dyn Resolver| match (&self.tree.1, &self.text.1) {
-            (Some(tree), Some(text)) => Ok((Document::read(tree, resolver)?, differs(tree, text, resolver))),
-            (Some(only), None) | (None, Some(only)) => Ok((Document::read(only, resolver)?, None)),
-            (None, None) => Err(Vec::new()),
-        };
-        let (mut document, difference) = self.runtime.with_resolver(read).await?;
-        match (difference, &self.text.1) {
-            (Some(error), _) if to_change => return Err(one(error)),
-            (Some(error), _) => print::diagnostic(&Diagnostic { severity: Severity::Warning, ..error }),
-            // Line numbers are those of the file that was named.
-            (None, Some(text)) if to_change && self.tree.1.is_some() && self.named == self.text.0 => {
-                document = self.runtime.with_resolver(|resolver| document.import(text, resolver)).await?;
-            }
-            _ => {}
-        }
-        Ok(document)
-    }
-
     async fn import(&self) -> Outcome<u8> {
-        let text = self.text.1.clone().map_or_else(|| self.runtime.project().source(&self.text.0), Ok).map_err(one)?;
-        let old = self.tree.1.as_ref().map(Document::from_json).transpose().map_err(|error| one(*error))?;
-        let import = |resolver: &dyn Resolver| {
-            let checked = promptscript_idyllic::check(&text, resolver);
-            match &old {
-                _ if checked.program.is_none() => Err(checked.diagnostics),
-                Some(old) => old.import(&text, resolver),
-                None => Document::read(&text, resolver),
-            }
-        };
-        let new = self.runtime.with_resolver(import).await?;
-        self.write(&self.tree.0, &new.to_json())?;
+        let (old, new) = self.files.import().await?;
         let before: HashSet<_> = old.iter().flat_map(Document::nodes).map(|node| &node.id).collect();
         let kept = new.nodes().filter(|node| before.contains(&node.id)).count();
         let (added, removed) = (new.nodes().count() - kept, before.len() - kept);
-        let (file, revision) = (self.runtime.project().name_of(&self.tree.0), new.revision());
+        let (file, revision) = (self.files.tree_name(), new.revision());
         if self.json {
             print::json(
                 &json!({"status": "applied", "file": file, "revision": revision, "kept": kept, "added": added, "removed": removed}),
@@ -213,8 +177,8 @@ impl<'a> Files<'a> {
         }
         let can_ask = !self.json && std::io::stdin().is_terminal();
         let (status, exit, detail) = if accepted || (can_ask && confirmed()) {
-            let revision = self.save(old, &document).await?;
-            ("applied", 0, ("revision", revision))
+            let saved = self.files.save(old, &document).await?;
+            ("applied", 0, ("revision", saved.revision().into()))
         } else if can_ask {
             print::err("Nothing was changed.");
             return Ok(1);
@@ -235,43 +199,14 @@ impl<'a> Files<'a> {
         Ok(exit)
     }
 
-    /// Writes whichever of the two files exist, unless someone changed them meanwhile, and gives the new revision.
-    async fn save(&self, old: &Document, document: &Document) -> Outcome<String> {
-        let now = Self::read(self.runtime, self.named, self.json)?;
-        let content =
-            |files: &Self| [&files.tree.1, &files.text.1].map(|it| it.as_ref().map(|it| it.text().to_owned()));
-        if content(&now) != content(self) {
-            let error = Diagnostic::error("stale-edit", "the document changed while this edit was being made");
-            return Err(one(error.hint("run the command again")));
-        }
-        if self.tree.1.is_some() {
-            self.write(&self.tree.0, &document.to_json())?;
-        }
-        if let Some(typed) = &self.text.1 {
-            let text = self.runtime.with_resolver(|resolver| old.text_after(document, typed, resolver)).await;
-            self.write(&self.text.0, &text)?;
-        }
-        // A text with no tree numbers its nodes afresh, so its revision is that of what was written.
-        Ok(Self::read(self.runtime, self.named, self.json)?.document(false).await?.revision().into())
-    }
-
     /// Saves a proposal, so that what is accepted later is exactly what was shown.
     fn keep(&self, edit: &Edit, result: &Document) -> Outcome<String> {
         let root = self.runtime.project().root();
         let name = format!(".promptscript/proposals/{}.json", result.revision());
         // If the folder cannot be made, writing in it says why.
         let _ = root.join(&name).parent().map(std::fs::create_dir_all);
-        self.write(&root.join(&name), &format!("{:#}\n", json!(edit)))?;
+        self.files.write(&root.join(&name), &format!("{:#}\n", json!(edit)))?;
         Ok(print::path(root, &name))
-    }
-
-    fn write(&self, path: &Path, content: &str) -> Outcome<()> {
-        write_whole(path, content.as_bytes()).map_err(|error| {
-            one(Diagnostic::error(
-                "unavailable-file",
-                format!("cannot write {}: {error}", self.runtime.project().name_of(path)),
-            ))
-        })
     }
 }
 
