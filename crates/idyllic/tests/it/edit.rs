@@ -1,6 +1,6 @@
 //! Edits and imports, and the ids that they keep.
 
-use promptscript_idyllic::{Document, Edited};
+use promptscript_idyllic::{Document, Draft, Edited};
 use serde_json::{Value as Json, json};
 
 use crate::support::{project, read, source};
@@ -105,4 +105,40 @@ fn an_edit_leaves_the_other_nodes_as_they_were_typed() {
             assert_eq!(text, typed.replace(from, to).replace('\n', newline));
         }
     }
+}
+
+fn draft(text: &str, operations: Json) -> Draft {
+    let document = read(text);
+    let edit = serde_json::from_value(json!({"base": document.revision(), "operations": operations})).unwrap();
+    document.draft(&edit, &project()).unwrap()
+}
+
+#[test]
+fn a_draft_stores_prose_as_the_call_that_it_reads_as() {
+    let mention = |kind: &str, name: &str| json!({"kind": "variable", "ref": {kind: name}, "label": name});
+    let add = |content: Json| json!({"op": "add", "into": "n1", "node": {"kind": "prompt", "content": content}});
+    let operations = [
+        add(json!(["Load ", mention("object", "diary"), "."])),
+        add(json!([mention("function", "look"), " at it"])),
+        add(json!(["Then use ", mention("function", "look"), " on {this}."])),
+    ];
+    let Draft { document, refusals } = draft("", json!(operations));
+    assert!(refusals.is_empty(), "{refusals:?}");
+    assert_eq!(
+        document.nodes().map(|node| json!(node)["kind"].clone()).collect::<Vec<_>>(),
+        ["call", "call", "prompt"]
+    );
+    assert_eq!(document.text(), "Load @diary.\n\n@look at it\n\nThen use @look on \\{this\\}.\n");
+}
+
+#[test]
+fn a_draft_that_cannot_be_stored_says_which_paragraph_is_why() {
+    let blamed = |Draft { document, refusals }: Draft| {
+        let node = document.node_at(refusals[0].place.as_ref().unwrap().span.start).unwrap();
+        format!("{} {}", refusals[0].code, node.headline())
+    };
+    assert_eq!(blamed(draft(TEXT, json!([{"op": "remove", "id": "n2"}]))), "unknown-mention for each x in @d");
+    // Without the name above it, the same words would call the module.
+    let shadowed = draft("Go #as(look).\n\n@look is the result.", json!([{"op": "remove", "id": "n2"}]));
+    assert_eq!(blamed(shadowed), "ambiguous-text @look is the result.");
 }
