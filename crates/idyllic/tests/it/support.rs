@@ -145,8 +145,13 @@ impl Engine {
     }
 
     pub fn on(mut self, event: &str, data: Json) -> Self {
-        self.inputs.event =
-            Some(Trigger { event: event.into(), chat: Some("7".into()), data: data.into(), handler: None });
+        self.inputs.event = Some(Trigger {
+            event: event.into(),
+            chat: Some("7".into()),
+            data: data.into(),
+            handler: None,
+            causes: Default::default(),
+        });
         self
     }
 
