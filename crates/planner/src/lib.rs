@@ -13,7 +13,8 @@ mod search;
 mod standard;
 mod words;
 
-pub use self::plan::{Guess, Method, NoPlan, Plan};
+pub use self::model::mistakes;
+pub use self::plan::{Guess, Method, NoPlan, Plan, needs_consent};
 pub use self::planner::Planner;
 
 /// A text as a literal of the language, in which nothing can be taken for code.

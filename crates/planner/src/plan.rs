@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use promptscript_core::{Diagnostic, EcoString, EffectKind, Fault, Offer, Source, Type, excerpt};
 use promptscript_runtime::{End, Observer, RunEvent, RunStatus, Runtime, Start, Usage, Workflow};
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::literal;
 use crate::standard::is_standard;
@@ -45,7 +47,7 @@ pub(crate) struct Pattern {
 }
 
 /// A script that might be what a request means.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Guess {
     /// Its offers, in order.
     pub chain: Vec<EcoString>,
@@ -102,6 +104,38 @@ pub(crate) fn mistakes(workflow: &Workflow) -> Vec<Diagnostic> {
     workflow.diagnostics().iter().filter(is_mistake).cloned().collect()
 }
 
+/// Whether a person must see a workflow that a model wrote before it runs: it writes, may replace a file, changes
+/// something other than a file through the project's own module, or names a destination, which the runtime will trust
+/// as any author's.
+pub fn needs_consent(workflow: &Workflow) -> bool {
+    let abilities = workflow.abilities();
+    let may_replace = |offer: &Offer| offer.effect != EffectKind::Read && offer.find_param("overwrite").is_ok();
+    let acts_elsewhere =
+        |offer: &Offer| offer.effect != EffectKind::Read && !offer.output.is_file() && !is_standard(offer);
+    abilities.writes()
+        || abilities.calls.iter().any(|call| !call.destinations.is_empty())
+        || workflow.summary().calls.iter().any(|call| may_replace(&call.what) || acts_elsewhere(&call.what))
+}
+
+impl Serialize for Plan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (planner, attempts) = match &self.method {
+            Method::Model { name, attempts } => (name.as_str(), *attempts),
+            Method::Search => ("search", 1),
+        };
+        json!({
+            "script": self.script(),
+            "chain": self.offers().map(|offer| offer.name()).collect::<Vec<_>>(),
+            "can": self.workflow.abilities(),
+            "needs_consent": self.needs_consent(),
+            "planner": planner,
+            "attempts": attempts,
+            "usage": self.usage,
+        })
+        .serialize(serializer)
+    }
+}
+
 impl Plan {
     pub fn script(&self) -> &str {
         self.workflow.source().text()
@@ -112,16 +146,9 @@ impl Plan {
         self.workflow.summary().calls.iter().map(|call| &*call.what)
     }
 
-    /// Whether a person must see it first: it writes, may replace a file, changes something other than a file
-    /// through the project's own module, or names a destination, which the runtime will trust as any author's.
+    /// Whether a person must see it first. See [`needs_consent`].
     pub fn needs_consent(&self) -> bool {
-        let abilities = self.workflow.abilities();
-        let may_replace = |offer: &Offer| offer.effect != EffectKind::Read && offer.find_param("overwrite").is_ok();
-        let acts_elsewhere =
-            |offer: &Offer| offer.effect != EffectKind::Read && !offer.output.is_file() && !is_standard(offer);
-        abilities.writes()
-            || abilities.calls.iter().any(|call| !call.destinations.is_empty())
-            || self.offers().any(|offer| may_replace(offer) || acts_elsewhere(offer))
+        needs_consent(&self.workflow)
     }
 
     /// Whether, once saved, it works on a run's prompt.

@@ -58,7 +58,8 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
     Err(NoPlan::Failed([summary].into_iter().chain(errors).collect()))
 }
 
-fn mistakes(runtime: &Runtime, workflow: &Workflow, start: &Start) -> Vec<Diagnostic> {
+/// What keeps a script that a model wrote from being run once on these inputs.
+pub fn mistakes(runtime: &Runtime, workflow: &Workflow, start: &Start) -> Vec<Diagnostic> {
     let (summary, mut found) = (workflow.summary(), plan::mistakes(workflow));
     found.extend(runtime.missing_files(workflow, &start.inputs).into_iter().filter(Diagnostic::is_error));
     if !summary.watches.is_empty() || summary.header.is_some() {

@@ -4,10 +4,10 @@ use std::io::{IsTerminal, Write};
 
 use promptscript::core::{Message, Part};
 use promptscript::{
-    Diagnostic, End, Method, NoPlan, Observer, Output, Plan, Planner, RunEvent, RunStatus, Runtime, Severity, Start,
+    Diagnostic, End, Guess, NoPlan, Observer, Output, Plan, Planner, RunEvent, RunStatus, Runtime, Severity, Start,
     Type,
 };
-use serde_json::json;
+use serde::Serialize;
 
 use super::print::{self, BOLD, DIM, paint, plain};
 use super::run::Given;
@@ -74,7 +74,7 @@ impl Ask {
             Err(why) => {
                 if let (NoPlan::Unsure(guesses), true) = (&why, json) {
                     for guess in guesses {
-                        print::json(&json!({"event": "guess", "chain": guess.chain, "script": guess.script}));
+                        print::json(&Event::Guess(guess));
                     }
                 }
                 return Ok(why.end(viewer));
@@ -86,7 +86,7 @@ impl Ask {
             }
             self.keep(runtime, &plan).await?;
             if json {
-                print::json(&event(&plan));
+                print::json(&Event::Plan(&plan));
             }
             return Ok(answer(viewer, Type::Code, plan.script().into()));
         }
@@ -94,7 +94,7 @@ impl Ask {
         let consent = async |plan: &Plan| match (self.given.yes, json) {
             (true, _) => true,
             (_, true) => {
-                print::json(&event(plan));
+                print::json(&Event::Plan(plan));
                 false
             }
             _ => confirmed().await,
@@ -128,21 +128,12 @@ fn answer(viewer: &Viewer<'_>, ty: Type, text: String) -> End {
     End { outputs: vec![output], ..End::new(None, RunStatus::Completed, None) }.announce(viewer)
 }
 
-fn event(plan: &Plan) -> serde_json::Value {
-    let (planner, attempts) = match &plan.method {
-        Method::Model { name, attempts } => (name.as_str(), *attempts),
-        Method::Search => ("search", 1),
-    };
-    json!({
-        "event": "plan",
-        "script": plan.script(),
-        "chain": plan.offers().map(|offer| offer.name()).collect::<Vec<_>>(),
-        "can": plan.workflow.abilities(),
-        "needs_consent": plan.needs_consent(),
-        "planner": planner,
-        "attempts": attempts,
-        "usage": plan.usage,
-    })
+/// What only `ask` prints with `--json`, among the events of a run.
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+enum Event<'a> {
+    Plan(&'a Plan),
+    Guess(&'a Guess),
 }
 
 /// The steps of a plan or, where it needs consent, all of it.
