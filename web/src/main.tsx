@@ -1,0 +1,6 @@
+import "./styles/tokens.css";
+import "./styles/base.css";
+import { render } from "preact";
+import { App } from "./shell/App";
+
+render(<App />, document.getElementById("app") ?? document.body);

@@ -1,0 +1,61 @@
+/** State that several components share, and what the browser keeps of it. */
+
+import { useLayoutEffect, useState } from "preact/hooks";
+
+/** A value that can be watched. */
+export class Store<T> {
+  readonly #watchers = new Set<(value: T) => void>();
+  #value: T;
+
+  constructor(value: T) {
+    this.#value = value;
+  }
+
+  get value(): T {
+    return this.#value;
+  }
+
+  set(value: T): void {
+    if (value === this.#value) return;
+    this.#value = value;
+    for (const watcher of [...this.#watchers]) watcher(value);
+  }
+
+  /** Calls `watcher` on each change, until the returned function is called. */
+  watch(watcher: (value: T) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+}
+
+/** A store's value. The component is drawn again when it changes. */
+export function useStore<T>(store: Store<T>): T {
+  const [, seen] = useState(store.value);
+  useLayoutEffect(() => {
+    seen(store.value);
+    return store.watch(seen);
+  }, [store]);
+  return store.value;
+}
+
+/** A store that outlasts a reload and is shared between tabs, where the browser allows storage. */
+export function kept<T>(name: string, initial: T): Store<T> {
+  const key = `promptscript.${name}`;
+  const read = (): T => {
+    try {
+      return JSON.parse(localStorage.getItem(key) ?? "null") ?? initial;
+    } catch {
+      return initial;
+    }
+  };
+  const store = new Store(read());
+  store.watch((value) => {
+    try {
+      localStorage.setItem(key, JSON.stringify(value));
+    } catch {
+      // With storage full or forbidden, the value lasts as long as the page.
+    }
+  });
+  addEventListener("storage", (event) => event.key === key && store.set(read()));
+  return store;
+}

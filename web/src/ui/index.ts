@@ -1,0 +1,16 @@
+/** The components that every screen is made of. */
+
+import "./ui.css";
+
+export { Badge, StatusBadge, type Tone } from "./Badge";
+export { Button, CopyButton, IconButton } from "./Button";
+export { Code, Highlighted } from "./Code";
+export { Dialog } from "./Dialog";
+export { Empty } from "./Empty";
+export { lazy } from "./lazy";
+export { Markdown, SafeLink } from "./Markdown";
+export { Notice, Problem, Ticked } from "./Notice";
+export { Loading, ProgressBar, Spinner } from "./Progress";
+export { Time, useNow } from "./Time";
+export { useTitle } from "./title";
+export { VirtualList } from "./VirtualList";
