@@ -21,6 +21,7 @@ export function listenForChanges(): () => void {
     online.set(connected);
     if (connected) changed();
   };
-  follow<{ run?: string }>("/changes", { event: ({ run }) => changed(run), connected, keepsTurn: true }, stop.signal);
+  const event = ({ run }: { run: string | null }) => changed(run ?? undefined);
+  follow("/changes", { event, connected, keepsTurn: true }, stop.signal);
   return () => stop.abort();
 }

@@ -66,30 +66,40 @@ export const post = <R>(path: string, body: unknown = {}, signal?: AbortSignal) 
 
 const part = encodeURIComponent;
 
+/** The runs that this page has set going, as against those that it only looks at. */
+export const startedHere = new Set<string>();
+
+function note<R extends T.Run | { plan: T.Plan }>(reply: R): R {
+  if ("run" in reply) startedHere.add(reply.run);
+  return reply;
+}
+
 /** The routes, typed. */
 export const api = {
   /** Starts a run. A `request` whose plan needs consent gives the plan instead. */
   start(start: T.Start, files: File[] = [], signal?: AbortSignal): Promise<T.Run | { plan: T.Plan }> {
-    if (files.length === 0) return post("/runs", start, signal);
+    if (files.length === 0) return post<T.Run>("/runs", start, signal).then(note);
     const form = new FormData();
     form.append("run", JSON.stringify(start));
     for (const file of files) form.append("file", file);
-    return post("/runs", form, signal);
+    return post<T.Run>("/runs", form, signal).then(note);
   },
-  confirm: (plan: string) => post<T.Run>(`/plans/${part(plan)}`),
+  confirm: (plan: string) => post<T.Run>(`/plans/${part(plan)}`).then(note),
   savePlan: (plan: string, name: string) => post<{ path: string }>(`/plans/${part(plan)}/save`, { name }),
   runs: (limit: number, session?: string) =>
     get<T.RunSummary[]>(`/runs?limit=${limit}${session ? `&session=${part(session)}` : ""}`),
+  sessions: () => get<T.Session[]>("/sessions?limit=100"),
   run: (run: string) => get<T.Run>(`/runs/${part(run)}`),
   trace: (run: string) => get<T.Trace>(`/runs/${part(run)}/trace`),
   file: async (run: string, path: string) => (await send(`/runs/${part(run)}/files/${part(path)}`)).blob(),
   cancel: (run: string) => post<T.Run>(`/runs/${part(run)}/cancel`),
   resume: (run: string) => post<T.Run>(`/runs/${part(run)}/resume`),
-  rerun: (run: string) => post<T.Run>(`/runs/${part(run)}/rerun`),
+  rerun: (run: string) => post<T.Run>(`/runs/${part(run)}/rerun`).then(note),
   waits: () => get<(T.Wait & { workflow: string })[]>("/waits"),
   answer: (wait: string, answer: T.Answer) => post<T.Wait>(`/waits/${part(wait)}`, answer),
   tasks: () => get<T.Task[]>("/tasks"),
-  modules: () => get<T.Offer[]>("/modules"),
+  /** A module that could not list its offers is left out. */
+  modules: async () => (await get<T.Offer[]>("/modules")).filter((offer) => "params" in offer),
   triggers: () => get<T.TriggerInfo[]>("/triggers"),
   workflows: () => get<T.WorkflowFile[]>("/workflows"),
   check: (what: Pick<T.Start, "script" | "document" | "workflow">) =>

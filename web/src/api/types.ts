@@ -90,7 +90,7 @@ export type Abilities = {
 export type Plan = { id: string; script: string; chain: string[]; can: Abilities; needs_consent: boolean };
 
 /** One thing that an unclear request may mean. */
-export type Guess = { chain: string[]; script: string | null; lacks?: string | string[] | null };
+export type Guess = { chain: string[]; script: string; lacks: string | null };
 
 /** A run, as a list has it. */
 export type RunSummary = {
@@ -148,7 +148,15 @@ export type Offer = {
   ready: boolean;
 };
 
-export type WorkflowFile = { path: string; name: string | null; language: "script" | "idyllic" };
+export type WorkflowFile = {
+  path: string;
+  name: string | null;
+  language: "script" | "idyllic";
+  description?: string | null;
+};
+
+/** A conversation, named by its first request. */
+export type Session = { session: string; title: string; updated: string };
 
 export type TriggerInfo = {
   workflow: string;

@@ -9,16 +9,17 @@ import { type Activity, apply, noActivity } from "./activity";
 
 /** How often the events that have come are drawn. */
 const DRAW_MS = 40;
+/** How often to look at a run, for what another process may do to it. */
+const LOOK_MS = 5000;
 
 /** Whether a run goes on, or will once a person answers. */
 export function isLive(status: RunStatus): boolean {
   return status === "running" || status === "waiting";
 }
 
-/** What a run has done so far, from its first event. Raising `attempt` reads its events afresh. */
-export function useRunEvents(run: string | null, attempt = 0): Activity {
-  const key = `${run} ${attempt}`;
-  const [state, setState] = useState(() => ({ key, activity: noActivity() }));
+/** What a run has done so far, from its first event. */
+export function useRunEvents(run: string | null): Activity {
+  const [state, setState] = useState(() => ({ run, activity: noActivity() }));
   useEffect(() => {
     if (run === null) return;
     const activity = noActivity();
@@ -26,7 +27,7 @@ export function useRunEvents(run: string | null, attempt = 0): Activity {
     let drawing: ReturnType<typeof setTimeout> | undefined;
     const draw = () => {
       drawing = undefined;
-      setState({ key, activity: { ...activity } });
+      setState({ run, activity: { ...activity } });
     };
     const event = (event: RunEvent) => {
       apply(activity, event);
@@ -38,29 +39,21 @@ export function useRunEvents(run: string | null, attempt = 0): Activity {
       stop.abort();
       clearTimeout(drawing);
     };
-  }, [run, key]);
-  return state.key === key ? state.activity : noActivity();
+  }, [run]);
+  return state.run === run ? state.activity : noActivity();
 }
 
 export type Followed = { info: Run | undefined; activity: Activity; error: ApiError | undefined };
 
-/** A run and its activity, kept current, also after it is resumed. */
+/** A run and its activity, kept current. */
 export function useRun(run: string | null): Followed {
-  const [attempt, setAttempt] = useState(0);
-  const activity = useRunEvents(run, attempt);
+  const activity = useRunEvents(run);
+  const ended = activity.end !== null;
   const load = async () => (run === null ? undefined : api.run(run));
-  const { data: info, error, reload } = useResource(`${run}`, load, { live: run ?? false });
-  const stopped = activity.end?.status;
+  const { data: info, error, reload } = useResource(`${run}`, load, { live: run ?? false, every: ended ? 0 : LOOK_MS });
+  const isBehind = ended && info?.ended === null;
   useEffect(() => {
-    if (stopped) reload();
-  }, [stopped, reload]);
-
-  // Events that stopped short of an ending go on once the run does.
-  const resumed = (stopped === "interrupted" || stopped === "waiting") && info !== undefined && info.status !== stopped;
-  useEffect(() => {
-    if (!resumed) return;
-    const timer = setTimeout(() => setAttempt((attempt) => attempt + 1), 300);
-    return () => clearTimeout(timer);
-  }, [resumed]);
+    if (isBehind) reload();
+  }, [isBehind, reload]);
   return { info, activity, error };
 }

@@ -10,6 +10,7 @@ export { Empty } from "./Empty";
 export { lazy } from "./lazy";
 export { Markdown, SafeLink } from "./Markdown";
 export { Notice, Problem, Ticked } from "./Notice";
+export { Paged } from "./Paged";
 export { Loading, ProgressBar, Spinner } from "./Progress";
 export { Time, useNow } from "./Time";
 export { useTitle } from "./title";
