@@ -35,7 +35,7 @@ pub use crate::files::write_whole;
 pub use crate::hub::{Download, Hub, Served, Started, Stored, Upload};
 pub use crate::manager::{RunDetails, RunInfo};
 pub use crate::models::Role;
-pub use crate::project::{EngineSettings, PROJECT_FILE, Project, read_text, read_text_from};
+pub use crate::project::{Endpoint, EngineSettings, PROJECT_FILE, Project, read_text, read_text_from};
 pub use crate::report::*;
 pub use crate::runtime::{Asker, Builder, Runtime};
 pub use crate::session::Turn;

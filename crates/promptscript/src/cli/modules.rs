@@ -17,12 +17,11 @@ impl Modules {
         let names: Vec<EcoString> = self.names.iter().map(|name| name.trim_end_matches(".mod").into()).collect();
         let mut listings = context.runtime()?.modules(&names).await;
         listings.sort_by(|a, b| a.0.cmp(&b.0));
-        for (name, listing) in listings {
-            match listing {
-                Err(fault) if !names.is_empty() => return Err(fault.into()),
-                Err(fault) if context.json => {
-                    print::json(&serde_json::json!({"module": name, "ready": false, "unready": fault.advice()}))
-                }
+        for listing in listings {
+            let name = &listing.0;
+            match &listing.1 {
+                Err(fault) if !names.is_empty() => return Err(fault.clone().into()),
+                _ if context.json => promptscript_server::offers(&listing).iter().for_each(print::json),
                 Err(fault) => print::out(format_args!(
                     "{}\n    {}",
                     paint(BOLD, format_args!("{name}.mod")),
@@ -30,15 +29,9 @@ impl Modules {
                 )),
                 Ok(manifest) => {
                     for offer in &manifest.offers {
-                        if context.json {
-                            let mut printed = serde_json::json!(offer);
-                            printed["ready"] = offer.unready.is_none().into();
-                            print::json(&printed);
-                        } else {
-                            describe(offer, !names.is_empty()).iter().for_each(print::out);
-                        }
+                        describe(offer, !names.is_empty()).iter().for_each(print::out);
                     }
-                    for event in manifest.events.iter().filter(|_| !context.json) {
+                    for event in &manifest.events {
                         print::out(format_args!(
                             "{}  event  {}",
                             paint(BOLD, format_args!("{name}.mod.{}", event.name)),

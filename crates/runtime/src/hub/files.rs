@@ -11,9 +11,10 @@ use super::Hub;
 use crate::database::unwritable;
 use crate::files::{Gate, numbered};
 use crate::project::STATE_FOLDER;
-use crate::{RunDetails, random_name, to_json};
+use crate::{RunDetails, random_name, to_json, write_whole};
 
 const UPLOADS: &str = "uploads";
+const TOKEN_LENGTH: usize = 32;
 /// How long a folder of uploads is left at least, in case a run is about to take it.
 const UNCLAIMED: Duration = Duration::from_secs(86_400);
 /// The most bytes in a name that leaves room for a number on every file system.
@@ -82,6 +83,16 @@ impl Hub {
         let name = random_name(16);
         let folder = self.runtime.project().state(&format!("{UPLOADS}/{name}")).map_err(unwritable)?;
         Ok(Upload { hub: self.clone(), name, folder, paths: Vec::new(), kept: false })
+    }
+
+    /// A secret that is made once and kept with the project's state, where only its owner can read it.
+    pub fn token(&self) -> Result<String, Fault> {
+        let path = self.runtime.project().state("").map_err(unwritable)?.join("token");
+        let kept = fs::read_to_string(&path).ok().filter(|token| token.len() == TOKEN_LENGTH);
+        kept.map(Ok).unwrap_or_else(|| {
+            let token = random_name(TOKEN_LENGTH);
+            write_whole(&path, token.as_bytes()).map(|()| token.into()).map_err(unwritable)
+        })
     }
 
     /// Opens a file that a run was given, made or showed, by its path or its name.

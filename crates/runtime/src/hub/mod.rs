@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use promptscript_core::{Diagnostic, EcoString, Fault};
+use promptscript_core::{Diagnostic, EcoString, Fault, Json};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
@@ -34,6 +34,8 @@ pub struct Hub {
     spool: Spool,
     live: Mutex<HashMap<EcoString, Arc<Live>>>,
     listeners: RwLock<Vec<Listener>>,
+    /// The workflow that was last started from each source, for later runs to share.
+    shared: Mutex<HashMap<EcoString, Workflow>>,
     /// The request ids and runs that are being taken up just now.
     turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     /// The runs' tasks, until the hub is shut down.
@@ -53,8 +55,8 @@ fn refusal(fault: Fault) -> Vec<Diagnostic> {
 impl Hub {
     pub fn open(runtime: Arc<Runtime>) -> Result<Arc<Self>, Fault> {
         let spool = Spool::open(runtime.project())?;
-        let ((live, listeners, turns), tasks) = (Default::default(), Mutex::new(Some(JoinSet::new())));
-        let hub = Arc::new(Self { runtime, spool, live, listeners, turns, tasks });
+        let ((live, listeners, shared, turns), tasks) = (Default::default(), Mutex::new(Some(JoinSet::new())));
+        let hub = Arc::new(Self { runtime, spool, live, listeners, shared, turns, tasks });
         tokio::spawn(tidy(Arc::downgrade(&hub)));
         Ok(hub)
     }
@@ -73,6 +75,15 @@ impl Hub {
         lock(&self.live).len()
     }
 
+    /// Keeps the plan that a run came from, for its viewers.
+    pub fn keep_plan(&self, run: &str, plan: &Json) -> Result<(), Fault> {
+        self.spool.keep_plan(run, &plan.to_string())
+    }
+
+    pub fn plan_of(&self, run: &str) -> Result<Option<Json>, Fault> {
+        Ok(self.spool.plan_of(run)?.and_then(|plan| serde_json::from_str(&plan).ok()))
+    }
+
     /// Starts a run, and returns once it is in the journal. A request id that is known gives its first run.
     pub async fn start(self: &Arc<Self>, workflow: Workflow, start: Start) -> Result<Started, Vec<Diagnostic>> {
         let _turn = match &start.request_id {
@@ -87,7 +98,7 @@ impl Hub {
         };
         let (session, trigger) = (start.session.clone(), start.inputs.event.clone());
         let served = Served { run: EcoString::new(), workflow: workflow.source().name().into(), session, trigger };
-        self.spawn(Job::Run(workflow, Box::new(start)), Some(served)).await
+        self.spawn(Job::Run(self.share(workflow), Box::new(start)), Some(served)).await
     }
 
     /// Carries a run on here, unless it has ended or a live process has it, this one included.
@@ -149,6 +160,8 @@ impl Hub {
             tracing::warn!("some writes did not finish in time, so their runs will ask what became of them");
         }
         tasks.shutdown().await;
+        // A listener may hold the hub.
+        self.listeners.write().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
     async fn carry_on(self: &Arc<Self>, run: &str) -> Result<(), Fault> {
@@ -156,6 +169,18 @@ impl Hub {
         match self.resume(run).await.err().and_then(first) {
             Some(Diagnostic { code, message, hint, .. }) => Err(Fault { code, message, hint }),
             None => Ok(()),
+        }
+    }
+
+    /// The same workflow as an earlier run has, if one has, so that many runs cost one program.
+    fn share(&self, workflow: Workflow) -> Workflow {
+        let (pins, mut shared) = (workflow.stored_pins(), lock(&self.shared));
+        match shared.get(workflow.source().name()) {
+            Some(known) if known.stored_pins() == pins => known.clone(),
+            _ => {
+                shared.insert(workflow.source().name().into(), workflow.clone());
+                workflow
+            }
         }
     }
 

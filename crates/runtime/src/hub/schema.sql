@@ -10,4 +10,5 @@ CREATE INDEX events_by_run ON events (run);
 CREATE INDEX starts_by_age ON events (at) WHERE kind = 1;
 CREATE INDEX fleeting_by_age ON events (at) WHERE kind = 4;
 
+CREATE TABLE plans (run TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE uploads (folder TEXT PRIMARY KEY, run TEXT NOT NULL) WITHOUT ROWID;

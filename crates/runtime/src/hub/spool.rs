@@ -118,6 +118,15 @@ impl Spool {
         self.with(|db| db.prepare_cached(shown)?.exists(params![run, Kind::Shown as u8, json]))
     }
 
+    pub fn keep_plan(&self, run: &str, json: &str) -> Result<(), Fault> {
+        self.with(|db| db.prepare_cached("INSERT OR IGNORE INTO plans VALUES (?, ?)")?.execute([run, json]).map(drop))
+    }
+
+    pub fn plan_of(&self, run: &str) -> Result<Option<String>, Fault> {
+        let plan = "SELECT json FROM plans WHERE run = ?";
+        self.with(|db| db.prepare_cached(plan)?.query_row([run], |row| row.get(0)).optional())
+    }
+
     pub fn keep_upload(&self, folder: &str, run: &str) -> Result<(), Fault> {
         self.with(|db| {
             db.prepare_cached("INSERT OR IGNORE INTO uploads VALUES (?, ?)")?.execute([folder, run]).map(drop)
@@ -138,7 +147,9 @@ impl Spool {
             old.query_map([cutoff], |row| Ok(row.get_ref(0)?.as_str()?.into()))?.collect()
         })?;
         for run in old.iter().filter(|run| is_gone(run)) {
-            self.with(|db| db.prepare_cached("DELETE FROM events WHERE run = ?")?.execute([run.as_str()]))?;
+            for delete in ["DELETE FROM plans WHERE run = ?", "DELETE FROM events WHERE run = ?"] {
+                self.with(|db| db.prepare_cached(delete)?.execute([run.as_str()]))?;
+            }
         }
         Ok(())
     }
