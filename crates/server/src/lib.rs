@@ -6,7 +6,6 @@ mod editing;
 mod error;
 mod events;
 mod guard;
-mod hooks;
 pub mod mcp;
 mod openapi;
 mod order;
@@ -21,7 +20,6 @@ mod waits;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use promptscript_runtime::triggers::Triggers;
 use promptscript_runtime::{Hub, Runtime};
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +32,6 @@ pub(crate) struct App(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub hub: Arc<Hub>,
-    triggers: Arc<Triggers>,
     settings: Settings,
     guard: guard::Guard,
     plans: plans::Plans,

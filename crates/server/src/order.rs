@@ -115,7 +115,8 @@ impl FromRequest<App> for Order {
     type Rejection = ApiError;
 
     async fn from_request(mut request: Request, app: &App) -> Result<Self, ApiError> {
-        let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
+        let headers = request.headers();
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         if !header(header::CONTENT_TYPE)
             .is_some_and(|kind| kind.to_ascii_lowercase().starts_with("multipart/form-data"))
         {
