@@ -17,8 +17,7 @@ use crate::saved::{self, Saved};
 use crate::scope::{Scope, forbidden};
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    let routes =
-        [routes!(list_tasks), routes!(list_modules), routes!(list_workflows), routes!(check)];
+    let routes = [routes!(list_tasks), routes!(list_modules), routes!(list_workflows), routes!(check)];
     routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
 }
 

@@ -18,6 +18,7 @@ mod people;
 mod projects;
 mod reference;
 mod serve;
+pub mod served;
 mod simulation;
 pub mod support;
 mod telegram;
