@@ -32,7 +32,7 @@ use promptscript_core::EcoString;
 
 pub use crate::engine::Start;
 pub use crate::files::write_whole;
-pub use crate::hub::{Download, Hub, Served, Started, Stored, Upload};
+pub use crate::hub::{Chat, Download, Hub, Served, Started, Stored, Upload};
 pub use crate::manager::{RunDetails, RunInfo};
 pub use crate::models::Role;
 pub use crate::project::{Endpoint, EngineSettings, PROJECT_FILE, Project, read_text, read_text_from};

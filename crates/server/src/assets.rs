@@ -20,7 +20,7 @@ const POLICY: &str = "default-src 'self'; img-src 'self' blob: data:; media-src 
 struct Bundle;
 
 pub(crate) fn routes() -> Router<App> {
-    let asset = |Path(name): Path<String>| async move { send(&format!("assets/{name}")) };
+    let asset = |Path(name): Path<String>| async move { send(&name) };
     Router::new().route("/", get(|| async { send("index.html") })).route("/assets/{name}", get(asset))
 }
 

@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::error::{ApiError, Body, Path};
-use crate::scope::Scope;
+use crate::scope::{Scope, forbidden};
 use crate::start::{answer, check_room, detached};
 use crate::{App, lock};
 
@@ -111,6 +111,10 @@ pub(crate) async fn make(app: &App, start: Start, upload: Option<Upload>) -> Res
 pub(crate) async fn run(app: &App, scope: &Scope, id: String) -> Result<Started, ApiError> {
     check_room(app)?;
     let (held, hub) = (app.plans.find(scope, &id)?, app.hub.clone());
+    // A destination in a plan is trusted as an author's, so only the operator may agree to one.
+    if scope.is_guest && held.plan.needs_consent() {
+        return Err(forbidden("confirm a plan that acts outside its run").hint("confirm it without the header"));
+    }
     detached(async move {
         let started = hub.start(held.plan.workflow.clone(), held.plan.start.clone()).await?;
         lock(&held.upload).as_mut().map(|upload| upload.keep_for(&started.run)).transpose()?;

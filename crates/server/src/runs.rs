@@ -6,7 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use promptscript_core::EcoString;
-use promptscript_runtime::{Download, End, RunDetails, RunInfo};
+use promptscript_runtime::{Chat, Download, End, RunDetails, RunInfo};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::io::AsyncReadExt;
@@ -23,7 +23,8 @@ use crate::start::{answer, check_room};
 const MOST_LISTED: u32 = 1_000;
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    let routes = [routes!(list_runs), routes!(show_run), routes!(trace_run), routes!(download_file)];
+    let routes =
+        [routes!(list_runs), routes!(list_sessions), routes!(show_run), routes!(trace_run), routes!(download_file)];
     let router = routes.into_iter().chain([routes!(cancel_run), routes!(resume_run), routes!(rerun_run)]);
     // A name may be a path, with its slashes as they are.
     router
@@ -69,7 +70,27 @@ struct Listing {
     limit: Option<u32>,
 }
 
-/// List the newest runs, and older ones that wait or were interrupted
+impl Listing {
+    fn limit(&self) -> Result<u32, ApiError> {
+        let limit = Some(self.limit.unwrap_or(50)).filter(|limit| (1..=MOST_LISTED).contains(limit));
+        limit.ok_or_else(|| ApiError::malformed(format!("`limit` must be from 1 to {MOST_LISTED}")))
+    }
+}
+
+/// List the sessions that requests have started runs in
+#[utoipa::path(get, path = "/sessions", tag = "runs", params(Listing),
+    responses((status = 200, description = "The last used first", body = ref("#/components/schemas/Sessions"))),
+)]
+async fn list_sessions(
+    State(app): State<App>,
+    scope: Scope,
+    Query(listing): Query<Listing>,
+) -> Result<Json<Vec<Chat>>, ApiError> {
+    let chats = app.hub.chats(listing.limit()?)?.into_iter();
+    Ok(Json(chats.filter(|chat| scope.has(Some(&chat.session.as_str().into()))).collect()))
+}
+
+/// List the newest runs, and up to 1,000 older ones that have not ended
 #[utoipa::path(get, path = "/runs", tag = "runs", params(Listing),
     responses((status = 200, description = "Newest first, without `plan` and `end`", body = ref("#/components/schemas/Runs"))),
 )]
@@ -78,10 +99,7 @@ async fn list_runs(
     scope: Scope,
     Query(listing): Query<Listing>,
 ) -> Result<Json<Vec<Run>>, ApiError> {
-    let (runtime, limit) = (app.runtime(), listing.limit.unwrap_or(50));
-    if !(1..=MOST_LISTED).contains(&limit) {
-        return Err(ApiError::malformed(format!("`limit` must be from 1 to {MOST_LISTED}")));
-    }
+    let (runtime, limit) = (app.runtime(), listing.limit()?);
     let runs = scope.session.map_or_else(|| runtime.runs(limit), |session| runtime.runs_of(&session, limit))?;
     // A run whose first record is damaged is listed all the same.
     let describe = |info: RunInfo| match runtime.details(&info.run) {
@@ -165,5 +183,7 @@ async fn resume_run(State(app): State<App>, scope: Scope, Path(id): Path<String>
 async fn rerun_run(State(app): State<App>, scope: Scope, Path(id): Path<String>) -> Result<Response, ApiError> {
     let details = scope.run(app.runtime(), &id)?;
     check_room(&app)?;
-    answer(&app, StatusCode::CREATED, &app.hub.rerun(&details.info.run).await?, false).await
+    let started = app.hub.rerun(&details.info.run).await?;
+    app.hub.plan_of(&details.info.run)?.map(|plan| app.hub.keep_plan(&started.run, &plan)).transpose()?;
+    answer(&app, StatusCode::CREATED, &started, false).await
 }

@@ -70,11 +70,13 @@ impl Server {
     /// Answers requests until `stop` ends, and then stops so that every run can be resumed.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let Self { app } = self;
+        let address = listener.local_addr().ok().map(tracing::field::display);
         // An event is a small write, which must not wait for the next.
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serving =
             axum::serve(listener, router(&app)).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         let mut serving = tokio::spawn(serving.into_future());
+        tracing::info!(address, "serving");
         stop.await;
         tracing::info!(runs = app.hub.count(), "stopping");
         app.stopping.cancel();

@@ -111,7 +111,6 @@ impl Serve {
 
 /// Says where the server is. A token from the environment is not repeated, since output is often logged.
 fn announce(mut address: SocketAddr, token: Option<&str>, json: bool) {
-    tracing::info!(%address, "listening");
     if address.ip().is_unspecified() {
         address.set_ip([127, 0, 0, 1].into());
     }

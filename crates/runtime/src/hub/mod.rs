@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
-use promptscript_core::{Diagnostic, EcoString, Fault, Json};
+use promptscript_core::{Diagnostic, EcoString, Fault, Json, excerpt};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
@@ -17,7 +17,7 @@ pub use self::files::{Download, Upload};
 pub use self::live::Served;
 use self::live::{Live, Relay};
 use self::spool::Spool;
-pub use self::spool::Stored;
+pub use self::spool::{Chat, Stored};
 pub use self::view::Started;
 use crate::report::{RunEvent, RunStatus};
 use crate::wait::{Answer, Wait};
@@ -25,6 +25,9 @@ use crate::{Runtime, Start, Workflow, lock, now};
 
 /// How often old events and uploads are cleared away.
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
+
+/// The most characters in a chat's title.
+const TITLE: usize = 100;
 
 type Listener = Box<dyn Fn(&Served, &RunEvent) + Send + Sync>;
 
@@ -75,6 +78,11 @@ impl Hub {
         lock(&self.live).len()
     }
 
+    /// The sessions that were last used, newest first.
+    pub fn chats(&self, most: u32) -> Result<Vec<Chat>, Fault> {
+        self.spool.chats(most)
+    }
+
     /// Keeps the plan that a run came from, for its viewers.
     pub fn keep_plan(&self, run: &str, plan: &Json) -> Result<(), Fault> {
         self.spool.keep_plan(run, &plan.to_string())
@@ -98,7 +106,14 @@ impl Hub {
         };
         let (session, trigger) = (start.session.clone(), start.inputs.event.clone());
         let served = Served { run: EcoString::new(), workflow: workflow.source().name().into(), session, trigger };
-        self.spawn(Job::Run(self.share(workflow), Box::new(start)), Some(served)).await
+        let title = Some(start.inputs.prompt.trim()).filter(|prompt| !prompt.is_empty()).unwrap_or(&served.workflow);
+        let chat = served.session.clone().filter(|_| served.trigger.is_none());
+        let chat = chat.map(|session| (session, excerpt(&self.runtime.redacted(title), TITLE)));
+        let started = self.spawn(Job::Run(self.share(workflow), Box::new(start)), Some(served)).await?;
+        if let Some(Err(error)) = chat.map(|(session, title)| self.spool.touch_chat(&session, &title)) {
+            tracing::warn!(%error, "a chat will be missing from the list");
+        }
+        Ok(started)
     }
 
     /// Carries a run on here, unless it has ended or a live process has it, this one included.
@@ -155,7 +170,9 @@ impl Hub {
     /// Lets the writes in flight finish, for `grace` at most, and then drops every run. They can all be resumed.
     pub async fn shut_down(&self, grace: Duration) {
         let Some(mut tasks) = lock(&self.tasks).take() else { return };
-        let drained = tokio::time::timeout(grace, self.runtime.drain()).await;
+        let (drained, ()) = tokio::join!(biased; tokio::time::timeout(grace, self.runtime.drain()), async {
+            tracing::info!("draining: no new write begins");
+        });
         if drained.is_err() {
             tracing::warn!("some writes did not finish in time, so their runs will ask what became of them");
         }

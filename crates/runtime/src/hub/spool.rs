@@ -54,6 +54,15 @@ pub struct Stored {
     pub json: String,
 }
 
+/// A session that requests have started runs in.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Chat {
+    pub session: String,
+    /// The start of its first prompt, or else its first workflow.
+    pub title: String,
+    pub updated: jiff::Timestamp,
+}
+
 struct Entry {
     live: Arc<Live>,
     kind: Kind,
@@ -118,6 +127,22 @@ impl Spool {
         self.with(|db| db.prepare_cached(shown)?.exists(params![run, Kind::Shown as u8, json]))
     }
 
+    /// Notes that a session has been used. Its first title stays.
+    pub fn touch_chat(&self, session: &str, title: &str) -> Result<(), Fault> {
+        let touch = "INSERT INTO chats VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET updated = ?3";
+        self.with(|db| db.prepare_cached(touch)?.execute(params![session, title, now()]).map(drop))
+    }
+
+    pub fn chats(&self, most: u32) -> Result<Vec<Chat>, Fault> {
+        let read = |row: &rusqlite::Row| {
+            let updated = jiff::Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
+            Ok(Chat { session: row.get(0)?, title: row.get(1)?, updated })
+        };
+        self.with(|db| {
+            db.prepare_cached("SELECT * FROM chats ORDER BY updated DESC LIMIT ?")?.query_map([most], read)?.collect()
+        })
+    }
+
     pub fn keep_plan(&self, run: &str, json: &str) -> Result<(), Fault> {
         self.with(|db| db.prepare_cached("INSERT OR IGNORE INTO plans VALUES (?, ?)")?.execute([run, json]).map(drop))
     }
@@ -142,6 +167,7 @@ impl Spool {
     /// Removes what is fleeting, and all of each run that began before `cutoff` and is gone.
     pub fn prune(&self, cutoff: i64, is_gone: impl Fn(&str) -> bool) -> Result<(), Fault> {
         self.with(|db| db.execute("DELETE FROM events WHERE kind = 4 AND at < ?", [now() - FLEETING]))?;
+        self.with(|db| db.execute("DELETE FROM chats WHERE updated < ?", [cutoff]))?;
         let old: Vec<EcoString> = self.with(|db| {
             let mut old = db.prepare("SELECT DISTINCT run FROM events WHERE kind = 1 AND at < ?")?;
             old.query_map([cutoff], |row| Ok(row.get_ref(0)?.as_str()?.into()))?.collect()
