@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::io::AsyncWriteExt;
 
 use crate::error::{ApiError, Body};
-use crate::scope::{Scope, check_id, forbidden};
+use crate::scope::{Scope, check_id, forbidden, two_sessions};
 use crate::server::LARGEST_BODY;
 use crate::{App, saved};
 
@@ -84,7 +84,7 @@ impl Order {
             return Err(ApiError::malformed("`plan_only` needs a `request`; POST /check checks a program"));
         }
         if self.session.is_some() && !scope.has(self.session.as_ref()) {
-            return Err(ApiError::malformed("the request names two sessions"));
+            return Err(two_sessions());
         }
         check_id("session", self.session.as_deref())?;
         check_id("request_id", self.request_id.as_deref())?;

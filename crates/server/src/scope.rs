@@ -34,6 +34,10 @@ pub(crate) fn check_id(what: &str, id: Option<&str>) -> Result<(), ApiError> {
     }
 }
 
+pub(crate) fn two_sessions() -> ApiError {
+    ApiError::malformed("the request names two sessions")
+}
+
 pub(crate) fn forbidden(what: &str) -> ApiError {
     ApiError::new(StatusCode::FORBIDDEN, "forbidden", format!("a request with a {HEADER} header cannot {what}"))
 }
@@ -42,10 +46,12 @@ impl<S: Send + Sync> FromRequestParts<S> for Scope {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let Query::<Self>(asked) = Query::from_request_parts(parts, state).await?;
         let scope = match parts.headers.get(HEADER).map(|header| str::from_utf8(header.as_bytes())) {
+            Some(Ok(session)) if !asked.has(Some(&session.into())) => return Err(two_sessions()),
             Some(Ok(session)) => Self { session: Some(session.into()), is_guest: true },
             Some(Err(_)) => return Err(ApiError::malformed(format!("the {HEADER} header is not UTF-8"))),
-            None => Query::from_request_parts(parts, state).await?.0,
+            None => asked,
         };
         check_id("session", scope.session.as_deref()).map(|()| scope)
     }

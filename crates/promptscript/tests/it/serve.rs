@@ -244,7 +244,7 @@ fn a_body_that_is_too_large_is_refused_before_it_is_sent() {
 #[test]
 fn one_session_cannot_read_anothers_memory_files_or_runs() {
     let project = Scratch::new("");
-    project.write("recall.pscript", r#"give "pin" to memory.mod.get as $pin; return $pin.output;"#);
+    project.write("recall.pscript", r#"give "" to memory.mod.get as $pin with key="pin"; return $pin.output;"#);
     project.write(
         "peek.pscript",
         r#"give $prompt to unpack.mod as $text else { return "refused"; } return $text.output;"#,
