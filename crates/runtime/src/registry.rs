@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 
 use crate::Runtime;
 use crate::project::{Endpoint, ProjectModule, Route};
+use crate::triggers::Turns;
 
 /// What carries out a module's calls.
 #[derive(Clone)]
@@ -35,7 +36,11 @@ enum Entry {
 
 /// Every module but the saved workflows, which are found anew for each check.
 #[derive(Default)]
-pub(crate) struct Registry(IndexMap<EcoString, Entry>);
+pub(crate) struct Registry {
+    entries: IndexMap<EcoString, Entry>,
+    /// Whose turn it is to speak in each chat.
+    pub turns: Arc<Turns>,
+}
 
 impl ProjectModule {
     pub(crate) fn route_of(&self, offer: &Offer) -> &Route {
@@ -49,11 +54,12 @@ impl ProjectModule {
 impl Registry {
     /// Adds a module in place of any other of its name.
     pub fn add_native(&mut self, module: Arc<dyn Module>) {
+        let module = self.turns.guard(module);
         self.add(Bound { manifest: module.manifest(), backend: Backend::Native(module) });
     }
 
     fn add(&mut self, bound: Bound) {
-        self.0.insert(bound.manifest.name.clone(), Entry::Ready(bound));
+        self.entries.insert(bound.manifest.name.clone(), Entry::Ready(bound));
     }
 
     pub fn add_declared(&mut self, mut module: ProjectModule) {
@@ -68,7 +74,7 @@ impl Registry {
         let manifest = Arc::new(module.manifest.clone());
         match &module.route.endpoint {
             Endpoint::Mcp(_) => {
-                drop(self.0.insert(manifest.name.clone(), Entry::Server(Box::new(module), OnceCell::new())))
+                drop(self.entries.insert(manifest.name.clone(), Entry::Server(Box::new(module), OnceCell::new())))
             }
             Endpoint::File(path) => self.add(Bound { manifest, backend: Backend::Workflow(path.clone()) }),
             _ => self.add(Bound { manifest, backend: Backend::Declared(Arc::new(module)) }),
@@ -80,8 +86,12 @@ impl Registry {
         if !self.contains("folder") {
             let new_file = EventOffer {
                 name: "new_file".into(),
-                description: "A file arrived in a folder of the workspace. The event's `file` is its path".into(),
-                params: vec![Param::new("path", Type::Text, "The folder").required()],
+                description: "A file arrived in a folder of the workspace. It is the event's `file`".into(),
+                params: vec![
+                    Param::new("path", Type::Text, "The folder").required(),
+                    Param::new("recursive", Type::Boolean, "Watch the folders inside it too"),
+                    Param::new("existing", Type::Boolean, "Count the files that are there at the first look as new"),
+                ],
                 reply_to: None,
             };
             let manifest = Manifest { name: "folder".into(), offers: Vec::new(), events: vec![new_file] };
@@ -102,24 +112,38 @@ impl Registry {
     }
 
     pub fn names(&self) -> impl Iterator<Item = &EcoString> {
-        self.0.keys()
+        self.entries.keys()
     }
 
     pub fn contains(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.entries.contains_key(name)
     }
 
     /// A module, unless it is unknown or is a server that has not been started.
     pub fn ready(&self, name: &str) -> Option<&Bound> {
-        match self.0.get(name)? {
+        match self.entries.get(name)? {
             Entry::Ready(bound) => Some(bound),
             Entry::Server(_, started) => started.get(),
         }
     }
 
+    /// The code of a module that runs in this process.
+    pub fn native(&self, name: &str) -> Option<&Arc<dyn Module>> {
+        match &self.ready(name)?.backend {
+            Backend::Native(module) => Some(module),
+            _ => None,
+        }
+    }
+
+    /// The offer of an event that is named `module.event`.
+    pub fn event(&self, name: &str) -> Option<&EventOffer> {
+        let (module, event) = name.split_once('.')?;
+        self.ready(module)?.manifest.events.iter().find(|offer| offer.name == event)
+    }
+
     /// Makes a module ready, if it is a server.
     pub async fn start(&self, name: &str, runtime: &Runtime) -> Result<(), Fault> {
-        let Some(Entry::Server(module, started)) = self.0.get(name) else { return Ok(()) };
+        let Some(Entry::Server(module, started)) = self.entries.get(name) else { return Ok(()) };
         let Endpoint::Mcp(server) = &module.route.endpoint else { return Ok(()) };
         let connect = || async {
             let module = crate::mcp::connect(module, server, runtime.spawner()?).await?;

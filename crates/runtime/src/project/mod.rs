@@ -2,6 +2,7 @@
 
 mod engine;
 mod tables;
+mod triggers;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 pub use self::engine::*;
 pub use self::tables::{Endpoint, McpServer};
 use self::tables::{ModuleTable, ObjectTable};
+pub use self::triggers::{Delivery, Signing, TriggerSettings};
 
 /// The name of the project file.
 pub const PROJECT_FILE: &str = "promptscript.toml";
@@ -46,6 +48,7 @@ pub struct Project {
     pub objects: Vec<ObjectInfo>,
     pub directives: Vec<(EcoString, EcoString)>,
     pub engine: Option<EngineSettings>,
+    pub triggers: TriggerSettings,
 }
 
 /// A module that the project file declares.
@@ -56,6 +59,8 @@ pub struct ProjectModule {
     pub route: Route,
     /// The functions that are called in a way of their own.
     pub routes: Vec<(EcoString, Route)>,
+    /// How each of its events arrives.
+    pub deliveries: Vec<Delivery>,
 }
 
 /// How a project's module is called.
@@ -83,6 +88,7 @@ struct ProjectFile {
     objects: BTreeMap<EcoString, Spanned<ObjectTable>>,
     directives: BTreeMap<EcoString, EcoString>,
     engine: Option<EngineSettings>,
+    triggers: TriggerSettings,
 }
 
 impl Project {
@@ -146,6 +152,7 @@ impl Project {
             objects: objects.collect::<Result<_, _>>()?,
             directives: file.directives.into_iter().collect(),
             engine: file.engine,
+            triggers: file.triggers,
         };
         for section in ["modules", "workflows"] {
             let Some(tables) = whole.get_ref().get(section) else { continue };

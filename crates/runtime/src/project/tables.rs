@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use promptscript_core::{
-    EcoString, EffectKind, EventOffer, Fault, Manifest, ObjectInfo, ObjectKind, Offer, Param, Type, units,
-};
+use promptscript_core::{EcoString, EffectKind, Fault, Manifest, ObjectInfo, ObjectKind, Offer, Param, Type, units};
 use serde::Deserialize;
 use url::Url;
 
+use super::triggers::EventTable;
 use super::{ProjectModule, Route};
 
 /// The modules that the runtime itself provides.
@@ -70,23 +69,6 @@ pub(super) struct ModuleTable {
     events: IndexMap<EcoString, EventTable>,
 }
 
-/// `[modules.NAME.events.NAME]`. The keys that say how an event arrives are checked, though only
-/// `run --event` delivers one.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct EventTable {
-    description: String,
-    #[serde(rename = "webhook")]
-    _webhook: bool,
-    #[serde(rename = "poll", with = "units::duration")]
-    _poll: std::time::Duration,
-    #[serde(rename = "secret_env")]
-    _secret_env: String,
-    #[serde(rename = "id")]
-    _id: String,
-    reply_to: Option<EcoString>,
-}
-
 fn invalid(message: String) -> Fault {
     Fault::new("invalid-project", message)
 }
@@ -117,19 +99,15 @@ impl ModuleTable {
                 "add command = [\"program\", \"argument\"], url = \"…\" or mcp = […], or file = \"…\" for a workflow",
             ));
         }
-        let events = self.events.iter().map(|(name, table)| EventOffer {
-            name: name.clone(),
-            description: table.description.clone(),
-            params: Vec::new(),
-            reply_to: table.reply_to.clone(),
-        });
+        let events = self.events.iter().map(|(name, table)| table.offer(name));
+        let deliveries = self.events.iter().map(|(name, table)| table.delivery(name)).collect::<Result<_, _>>()?;
         let manifest = Manifest {
             name: name.into(),
             offers: offers.into_iter().map(Arc::new).collect(),
             events: events.collect(),
         };
         let routes = self.functions.keys().cloned().zip(routes).filter_map(|(name, route)| Some((name, route?)));
-        Ok(ProjectModule { manifest, route: self.own_route(endpoint, &self)?, routes: routes.collect() })
+        Ok(ProjectModule { manifest, route: self.own_route(endpoint, &self)?, routes: routes.collect(), deliveries })
     }
 
     fn is_bare(&self) -> bool {
