@@ -12,6 +12,7 @@ mod maps;
 mod memory;
 mod pace;
 mod settings;
+mod telegram;
 mod web;
 
 use std::sync::Arc;
@@ -43,6 +44,7 @@ pub fn standard(settings: &serde_json::Map<String, Json>, decoder: &Decoder) -> 
         module(tables.read("geocoder", geocoder::Geocoder::read)?),
         module(maps::Maps),
         module(tables.read("http", http::Http::read)?),
+        Arc::new(tables.read("telegram", telegram::Telegram::read)?),
         module(memory::Memory),
         module(chatbot_ngaka::Chatbot),
         module(echo::Echo),
