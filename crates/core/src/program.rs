@@ -71,6 +71,8 @@ pub struct Summary {
     /// Every text and number that the author wrote as a value. These are trusted as destinations.
     pub literals: BTreeSet<EcoString>,
     pub watches: Vec<Watch>,
+    /// The events that it emits, each of which may start other workflows.
+    pub emits: BTreeSet<EcoString>,
     /// The offer that a `workflow` header declares.
     pub header: Option<Offer>,
     /// The revision of a document's tree.

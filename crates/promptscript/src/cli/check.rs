@@ -111,7 +111,9 @@ pub fn describe(abilities: &Abilities) -> Vec<String> {
         ]
     };
     let groups = [("calls", &abilities.calls), ("asks ", &abilities.models), ("uses ", &abilities.objects)];
-    let rows: Vec<_> = groups.iter().flat_map(|(verb, group)| group.iter().map(|ability| row(verb, ability))).collect();
+    let emits = abilities.emits.iter().map(|event| vec![plain(format_args!("  emits {event}"))]);
+    let rows = groups.iter().flat_map(|(verb, group)| group.iter().map(|ability| row(verb, ability)));
+    let rows: Vec<_> = rows.chain(emits).collect();
     if rows.is_empty() { vec![paint(DIM, "  calls no module and asks no model")] } else { print::table(&rows) }
 }
 

@@ -1,5 +1,7 @@
 //! What a workflow can do at most.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
@@ -31,6 +33,8 @@ pub struct Abilities {
     pub objects: Vec<Ability>,
     /// The events that start its handlers.
     pub watches: Vec<Watching>,
+    /// The events that it emits, each of which may start other workflows.
+    pub emits: BTreeSet<EcoString>,
 }
 
 /// An event that starts a handler.
@@ -53,9 +57,10 @@ impl Watching {
 }
 
 impl Abilities {
-    /// Whether it may do something that cannot be taken back.
+    /// Whether it may do something that cannot be taken back, itself or through a workflow that its events start.
     pub fn writes(&self) -> bool {
-        self.calls.iter().chain(&self.objects).any(|ability| ability.effect == EffectKind::Write)
+        !self.emits.is_empty()
+            || self.calls.iter().chain(&self.objects).any(|ability| ability.effect == EffectKind::Write)
     }
 }
 
@@ -92,6 +97,7 @@ impl Workflow {
             calls,
             models,
             objects,
+            emits: self.summaries().flat_map(|summary| summary.emits.iter().cloned()).collect(),
             watches: self
                 .summary()
                 .watches

@@ -60,7 +60,8 @@ impl<'a> Checker<'a> {
                 self.inside(|at| at.strict = true, |this| this.nested(body, span));
                 self.bare_write.take_if(|_| outermost);
             }
-            StmtKind::Emit(_, params) => {
+            StmtKind::Emit(name, params) => {
+                self.summary.emits.insert(name.text.clone());
                 self.distinct("a parameter", params.iter().map(|(name, _)| (&name.text, name.span)));
                 params.iter().for_each(|(_, value)| _ = self.expr(value));
             }
