@@ -12,6 +12,9 @@ pub struct Context {
     /// The project folder [default: the nearest with a promptscript.toml, upward from the file or from here]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     pub project: Option<PathBuf>,
+    /// More [modules.NAME] tables, in a file of their own
+    #[arg(long, global = true, value_name = "TOML_FILE", help_heading = "Global options")]
+    pub modules: Option<PathBuf>,
     /// Print JSON Lines on standard output
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
@@ -19,7 +22,10 @@ pub struct Context {
 
 impl Context {
     pub fn runtime(&self) -> Result<Runtime, Diagnostic> {
-        let project = self.project.as_ref().map_or_else(|| Project::find("."), Project::open)?;
+        let mut project = self.project.as_ref().map_or_else(|| Project::find("."), Project::open)?;
+        if let Some(path) = &self.modules {
+            project.add_modules(&project.source(path)?)?;
+        }
         let own_path = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
         let decoder = own_path.map_or_else(Decoder::default, |path| Decoder::child(vec![path, DECODE.into()]));
         Ok(promptscript::builder_with(project, &decoder)?.build())
@@ -27,7 +33,7 @@ impl Context {
 
     /// The context for work on a file, which is that of its own project if it is in one.
     pub fn of_file(&self, file: &Path) -> Self {
-        Self { project: self.project.clone().or_else(|| Project::home_of(file)), json: self.json }
+        Self { project: self.project.clone().or_else(|| Project::home_of(file)), ..self.clone() }
     }
 
     /// Files in their order, with those of one project together. No files make one empty group.

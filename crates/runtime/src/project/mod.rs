@@ -169,6 +169,12 @@ impl Project {
         Ok(project)
     }
 
+    /// Adds the modules that a host declares, in the project file's form. Each replaces one of the same name.
+    pub fn add_modules(&mut self, source: &Source) -> Result<(), Diagnostic> {
+        self.modules.extend(Self::parse(self.root.clone(), source)?.modules);
+        Ok(())
+    }
+
     /// The project folder, as an absolute path with no links in it.
     pub fn root(&self) -> &Path {
         &self.root
