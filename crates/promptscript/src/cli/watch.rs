@@ -11,10 +11,10 @@ use promptscript::core::{excerpt, units};
 use promptscript::{
     Diagnostic, EcoString, End, Observer, Output, Progress, Project, RunEvent, RunStatus, Runtime, Value, Wait,
 };
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::print::{self, BOLD, DIM, WARY, count, paint, plain};
+use super::signals::Signals;
 use super::{Context, manager, questions};
 
 const TICK: Duration = Duration::from_millis(90);
@@ -68,16 +68,9 @@ pub async fn watch(context: &Context, work: impl AsyncFnOnce(&Runtime, &Viewer) 
 
 /// Cancels the run at each signal. It returns only if one comes before there is a run.
 async fn heed_signals(runtime: &Runtime, viewer: &Viewer<'_>) {
-    // A hang-up is left alone, so that `nohup` works. Like a crash, it leaves a run that can be resumed.
-    let (Ok(mut interrupt), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate()))
-    else {
-        return std::future::pending().await;
-    };
+    let mut signals = Signals::new();
     loop {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+        signals.next().await;
         let Some(run) = viewer.run.get() else { return };
         if let Err(fault) = runtime.request_cancel(run) {
             viewer.event(RunEvent::Diagnostic(fault.into()));

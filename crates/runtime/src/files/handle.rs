@@ -9,7 +9,9 @@ use std::time::UNIX_EPOCH;
 use infer::MatcherType;
 use promptscript_core::{EcoString, Fault, File, Type};
 
-use crate::project::{Project, unreadable};
+use super::Gate;
+use crate::Runtime;
+use crate::project::{Project, STATE_FOLDER, unreadable};
 
 /// How much of a file tells its kind.
 const HEAD: usize = 8192;
@@ -47,6 +49,22 @@ pub fn supply(project: &Project, path: &Path) -> Result<Vec<Arc<File>>, Fault> {
         }
     }
     Ok(files)
+}
+
+impl Runtime {
+    /// A handle for someone who is not the operator: on a file of the workspace, or on an output of a run that
+    /// `is_theirs`. The path is from the project folder.
+    pub fn reach(&self, path: &str, is_theirs: impl Fn(&str) -> bool) -> Result<Arc<File>, Fault> {
+        let tidy = Gate::new(&self.project, "", &[]).tidy(path);
+        let inside = Path::new(&tidy).strip_prefix(Path::new(STATE_FOLDER).join("outputs")).ok();
+        let run = inside.and_then(|inside| inside.iter().next()?.to_str()).filter(|run| is_theirs(run));
+        let found = Gate::new(&self.project, run.unwrap_or_default(), &[]).find(path);
+        found.map_err(|failure| match failure.kind {
+            Some("not_allowed") => Fault::new("unavailable-file", format!("{path} is out of reach"))
+                .hint("give a file in the project's `workspace` that is not hidden, or an output of your own run"),
+            _ => Fault::new("unavailable-file", failure.message),
+        })
+    }
 }
 
 pub(super) fn open_regular(path: &Path, name: &str) -> Result<fs::File, Fault> {
