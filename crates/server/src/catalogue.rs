@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::State;
 use promptscript_core::{Inputs, Offer};
+use promptscript_runtime::triggers::TriggerInfo;
 use promptscript_runtime::{Listing, Task};
 use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
@@ -17,7 +18,8 @@ use crate::saved::{self, Saved};
 use crate::scope::{Scope, forbidden};
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    let routes = [routes!(list_tasks), routes!(list_modules), routes!(list_workflows), routes!(check)];
+    let routes =
+        [routes!(list_tasks), routes!(list_modules), routes!(list_workflows), routes!(list_triggers), routes!(check)];
     routes.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::routes)
 }
 
@@ -63,6 +65,14 @@ async fn list_modules(State(app): State<App>) -> Json<Vec<Value>> {
 )]
 async fn list_workflows(State(app): State<App>) -> Json<Vec<Saved>> {
     Json(saved::list(app.runtime().project()))
+}
+
+/// List the live triggers, with their next firings
+#[utoipa::path(get, path = "/triggers", tag = "project",
+    responses((status = 200, description = "One for each handler", body = ref("#/components/schemas/Triggers"))),
+)]
+async fn list_triggers(State(app): State<App>, scope: Scope) -> Result<Json<Vec<TriggerInfo>>, ApiError> {
+    if scope.is_guest { Err(forbidden("list the triggers")) } else { Ok(Json(app.triggers.list())) }
 }
 
 /// Find a program's mistakes, and list what it can do at most

@@ -74,8 +74,11 @@ impl From<Fault> for ApiError {
             "bad-signature" => StatusCode::UNAUTHORIZED,
             "invalid-json" => StatusCode::BAD_REQUEST,
             "run-owned" | "already-answered" | "changed-since" | "duplicate-name" => StatusCode::CONFLICT,
+            "too-large" => StatusCode::PAYLOAD_TOO_LARGE,
             "overloaded" => StatusCode::TOO_MANY_REQUESTS,
-            "storage" | "storage-version" | "shutting-down" | "engine" => StatusCode::SERVICE_UNAVAILABLE,
+            "storage" | "storage-version" | "shutting-down" | "engine" | "unwatched-event" | "not-ready" => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             "damaged-journal" | "internal" | "system" => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };

@@ -6,6 +6,7 @@ mod editing;
 mod error;
 mod events;
 mod guard;
+mod hooks;
 pub mod mcp;
 mod openapi;
 mod order;
@@ -20,6 +21,7 @@ mod waits;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use promptscript_runtime::triggers::Triggers;
 use promptscript_runtime::{Hub, Runtime};
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +34,7 @@ pub(crate) struct App(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub hub: Arc<Hub>,
+    triggers: Arc<Triggers>,
     settings: Settings,
     guard: guard::Guard,
     plans: plans::Plans,

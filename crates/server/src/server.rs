@@ -8,13 +8,14 @@ use axum::http::StatusCode;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
 use promptscript_core::Fault;
+use promptscript_runtime::triggers::Triggers;
 use promptscript_runtime::{Hub, Runtime};
 use tokio::net::TcpListener;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::error::ApiError;
 use crate::guard::{self, Guard};
-use crate::{App, Shared, assets, catalogue, editing, events, openapi, plans, runs, scope, start, waits};
+use crate::{App, Shared, assets, catalogue, editing, events, hooks, openapi, plans, runs, scope, start, waits};
 
 /// The largest body that is not an upload.
 pub(crate) const LARGEST_BODY: usize = 16 << 20;
@@ -56,10 +57,11 @@ impl Server {
         let hub = Hub::open(Arc::new(runtime))?;
         let guard = Guard::new(settings.token.clone().map_or_else(|| hub.token(), Ok)?, &settings);
         let changes = events::Changes::of(&hub);
+        let triggers = Triggers::start(hub.clone()).await?;
         let recovering = hub.clone();
         tokio::spawn(async move { recovering.recover().await });
         let (plans, stopping) = Default::default();
-        Ok(Self { app: App(Arc::new(Shared { hub, settings, guard, plans, changes, stopping })) })
+        Ok(Self { app: App(Arc::new(Shared { hub, triggers, settings, guard, plans, changes, stopping })) })
     }
 
     /// The bearer token that it takes.
@@ -80,6 +82,7 @@ impl Server {
         stop.await;
         tracing::info!(runs = app.hub.count(), "stopping");
         app.stopping.cancel();
+        app.triggers.stop().await;
         app.hub.shut_down(app.settings.grace).await;
         if tokio::time::timeout(LAST_WORDS, &mut serving).await.is_err() {
             serving.abort();
@@ -95,7 +98,7 @@ fn router(app: &App) -> Router {
         .chain([catalogue::routes(), operators])
         .fold(OpenApiRouter::new(), OpenApiRouter::merge)
         .route_layer(middleware::from_fn_with_state(app.clone(), guard::admit));
-    let (router, api) = private.merge(catalogue::health()).split_for_parts();
+    let (router, api) = private.merge(hooks::routes()).merge(catalogue::health()).split_for_parts();
     let wrong_method = || async {
         ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "wrong-method", "this path does not take that method")
             .hint("/openapi.json says which it takes")
