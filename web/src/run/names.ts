@@ -9,13 +9,13 @@ export function workflowTitle(workflow: string | WorkflowFile): string {
   return title(
     fileName(name)
       .replace(/\.(pscript|idyllic)$/, "")
-      .replace(/^<(.*)>$/, "$1"),
+      .replace(/^\((.*)\)$/, "$1"),
   );
 }
 
 /** Whether a run's workflow is a file of the project, and not a plan or a text that was sent. */
 export function isSaved(workflow: string): boolean {
-  return /^[^<].*\.(pscript|idyllic)$/.test(workflow);
+  return /^[^(].*\.(pscript|idyllic)$/.test(workflow);
 }
 
 /** A saved workflow's name, or else the request that was planned. */

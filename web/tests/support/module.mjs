@@ -15,7 +15,8 @@ const modules = {
     return `Sent to ${params.to}`;
   },
   async hold() {
-    while (!existsSync(`${input}.released`)) await pause(50);
+    // It may outlive a server that was killed, but not the project.
+    while (!existsSync(`${input}.released`) && existsSync("module.mjs")) await pause(50);
     return input;
   },
   copy() {

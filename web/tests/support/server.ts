@@ -20,6 +20,7 @@ export class Server {
   /** What it has written to standard error. */
   log = "";
   #process: ChildProcess | undefined;
+  readonly #commands: ChildProcess[] = [];
 
   constructor(modelUrl: string, settings: string) {
     const standard = readFileSync(join(here, "project.toml"), "utf8").replace("MODEL_URL", modelUrl);
@@ -43,12 +44,20 @@ export class Server {
     this.url = new URL(JSON.parse(line).url).origin;
   }
 
+  /** Starts another command on the same project. */
+  command(...args: string[]): ChildProcess {
+    const child = spawn(BINARY, args, { cwd: this.folder, stdio: "ignore" });
+    this.#commands.push(child);
+    return child;
+  }
+
   /** Ends it as a crash would. */
   async kill(): Promise<void> {
     await this.#end("SIGKILL");
   }
 
   async remove(): Promise<void> {
+    for (const command of this.#commands) command.kill();
     const impatient = setTimeout(() => this.#process?.kill("SIGKILL"), 3000);
     await this.#end("SIGTERM");
     clearTimeout(impatient);
