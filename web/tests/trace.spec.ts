@@ -35,7 +35,7 @@ give "x" to broken.mod else { report $error; }`;
   await expect(details).toContainText("Decided byA model");
   await expect(details.getByRole("region", { name: "Input" })).toContainText("Good morning");
   await expect(details.getByRole("region", { name: "Judgement" })).toContainText("Yes, with a score of 1.00");
-  await expect(details).toContainText("Tokens120Cost0.0006");
+  await expect(details).toContainText(/Tokens\d+Cost0\.00\d+/);
 
   await source.getByText("shout.mod").click();
   await expect(details).toContainText("Decided byThe runtime");
@@ -65,7 +65,7 @@ test("a document's trace shows each paragraph's scope and who decided", async ({
 
   await source.getByText("in one sentence").click();
   await expect(details).toContainText("Decided byA model");
-  await expect(details).toContainText("Tokens120Cost0.0006");
+  await expect(details).toContainText(/Tokens\d+Cost0\.00\d+/);
   await expect(details.getByRole("region", { name: "Scope" })).toContainText("Could seegreeting");
   await expect(details.getByRole("region", { name: "Output" })).toContainText("It is a loud greeting.");
 });

@@ -56,7 +56,7 @@ export class MockModel {
     const whole = () => [typeof reply === "string" ? reply : JSON.stringify(reply)];
     const pieces =
       typeof reply === "object" && Symbol.asyncIterator in reply ? (reply as AsyncIterable<string>) : whole();
-    const usage = { prompt_tokens: 100, completion_tokens: 20 };
+    const usage = { prompt_tokens: Math.ceil(prompt.length / 4), completion_tokens: 20 };
     const event = (data: object) => response.write(`data: ${JSON.stringify(data)}\n\n`);
 
     response.setHeader("content-type", stream ? "text/event-stream" : "application/json");
