@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """The embedded generator beside stock candle, both at 4 bits: a JSON line for each figure.
 
-    pip install huggingface_hub
     python bench/generator.py [--model NAME]
 
 The first run downloads SmolLM2-1.7B (3.4 GB) and quantises it for each side. Any other --model is

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """The embedded judge beside ONNX Runtime and stock candle: a JSON line for each figure.
 
-    pip install onnxruntime onnx torch transformers
     python bench/judge.py [--only speed|accuracy] [--pairs FILE.jsonl]
 
 The first run downloads the model and exports it to ONNX, which takes 2 GB in the temporary folder.
