@@ -54,7 +54,7 @@ def leads(of: Figures) -> list[Lead]:
         Lead("Arithmetic", "CPython", of["arithmetic, 5 million passes"]["times_faster"], 2),
         Lead("Building text", "CPython", of["text from 100,000 records"]["times_faster"], 1),
         Lead("One ~=", "ONNX Runtime, f32", of["judge_warm_ms"]["times_onnx_f32"], 2),
-        Lead("One ~=", "ONNX Runtime, int8", of["judge_warm_ms"]["times_onnx_int8"], 1),
+        Lead("One ~=", "ONNX Runtime, int8", of["judge_warm_ms"]["times_onnx_mixed"], 1),
         Lead("Starting, and one ~=", "candle", of["judge_first_verdict_ms"]["times_candle"], 4),
         Lead("Reading a prompt", "candle", tokens("prompt"), 1),
         Lead("Generating", "candle", tokens("output"), 1),
