@@ -100,8 +100,7 @@ impl Offer {
 
     /// The parameter with this name or alias.
     pub fn find_param(&self, name: &str) -> Result<&Param, Fault> {
-        let named = |param: &&Param| param.name == name || param.aliases.iter().any(|alias| alias == name);
-        self.params.iter().find(named).ok_or_else(|| {
+        self.params.iter().find(|param| param.is_called(name)).ok_or_else(|| {
             let names: Vec<&str> = self.params.iter().map(|param| param.name.as_str()).collect();
             let hint = match nearest(name, &names) {
                 Some(close) => format!("did you mean `{close}`?"),
@@ -175,6 +174,22 @@ impl Param {
 
     pub fn destination(self) -> Self {
         Self { destination: true, ..self }
+    }
+
+    /// Whether this is its name or one of its aliases.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias == name)
+    }
+
+    /// `name: type`, with `?` after an optional one's name, or its default.
+    pub fn signature(&self) -> String {
+        let choices: Vec<_> = self.choices.iter().map(Value::to_string).collect();
+        let ty = if choices.is_empty() { self.ty.to_string() } else { choices.join("|") };
+        match (self.required, self.default.is_null()) {
+            (_, false) => format!("{}: {ty} = {}", self.name, self.default.to_json_text()),
+            (true, true) => format!("{}: {ty}", self.name),
+            (false, true) => format!("{}?: {ty}", self.name),
+        }
     }
 
     /// Checks a value and gives it in the parameter's type. Checkers use it on literals, and the

@@ -1,6 +1,6 @@
 //! Lists and objects that know their own size and depth, so that limits cost nothing to check.
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::{Arc, LazyLock};
 
 use ecow::EcoString;
@@ -44,10 +44,16 @@ impl Measures {
         self.deepest += u32::from(depth == self.below);
     }
 
-    /// Changes one item. If `deepest` is 0 afterwards, the measures must be taken again.
-    fn change<R>(&mut self, item: &mut Value, change: impl FnOnce(&mut Value) -> R) -> R {
+    /// Takes one item away. If `deepest` is 0 afterwards, the measures must be taken again.
+    #[inline]
+    fn remove(&mut self, item: &Value) {
         self.size = self.size.saturating_sub(item.size());
         self.deepest -= u32::from(item.depth() as u32 == self.below);
+    }
+
+    /// Changes one item, with the same proviso.
+    fn change<R>(&mut self, item: &mut Value, change: impl FnOnce(&mut Value) -> R) -> R {
+        self.remove(item);
         let result = change(item);
         self.add(item, 0);
         result
@@ -62,9 +68,44 @@ fn measure_object(entries: &Map) -> Measures {
     Measures::of(entries.iter().map(|(key, value)| (value, key.len() + ENTRY)))
 }
 
+/// Items with room before them, so that a list grows and shrinks at its start as cheaply as at its end.
+#[derive(Default)]
+struct Items {
+    /// Those before `start` are null.
+    slots: Vec<Value>,
+    start: usize,
+}
+
+impl From<Vec<Value>> for Items {
+    fn from(slots: Vec<Value>) -> Self {
+        Self { slots, start: 0 }
+    }
+}
+
+impl Deref for Items {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.slots[self.start..]
+    }
+}
+
+impl Clone for Items {
+    fn clone(&self) -> Self {
+        self.to_vec().into()
+    }
+}
+
+impl std::fmt::Debug for Items {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self[..].fmt(f)
+    }
+}
+
 /// A list, copied on write.
 #[derive(Clone, Debug, Default)]
-pub struct List(Arc<Measured<Vec<Value>>>);
+pub struct List(Arc<Measured<Items>>);
 
 impl List {
     #[inline]
@@ -86,13 +127,47 @@ impl List {
     pub fn push(&mut self, item: Value) {
         let list = Arc::make_mut(&mut self.0);
         list.measures.add(&item, 0);
-        list.items.push(item);
+        list.items.slots.push(item);
+    }
+
+    /// Puts items before its first.
+    pub fn prepend(&mut self, more: &[Value]) {
+        let Measured { items, measures } = Arc::make_mut(&mut self.0);
+        if items.start < more.len() {
+            let room = more.len() + items.len() / 2;
+            items.slots.splice(..items.start, std::iter::repeat_n(Value::Null, room));
+            items.start = room;
+        }
+        items.start -= more.len();
+        items.slots[items.start..][..more.len()].clone_from_slice(more);
+        more.iter().for_each(|item| measures.add(item, 0));
+    }
+
+    /// Keeps only the items in a range, which must lie within it. Unless it is shared, the time that this takes goes
+    /// by how many are dropped.
+    pub fn keep(&mut self, range: Range<usize>) {
+        let Some(Measured { items, measures }) = Arc::get_mut(&mut self.0) else {
+            *self = self[range].to_vec().into();
+            return;
+        };
+        let Items { slots, start } = items;
+        slots.drain(*start + range.end..).for_each(|item| measures.remove(&item));
+        slots[*start..][..range.start].iter_mut().for_each(|item| measures.remove(&std::mem::take(item)));
+        *start += range.start;
+        // The limits count items, so the room around them must stay in proportion.
+        if slots.capacity() > 4 * range.len() + 16 {
+            *items = slots.split_off(*start).into();
+            items.slots.shrink_to_fit();
+        }
+        if measures.deepest == 0 {
+            *measures = measure_list(items);
+        }
     }
 
     /// Changes an item in place, if there is one at `index`.
     pub fn update<R>(&mut self, index: usize, change: impl FnOnce(&mut Value) -> R) -> Option<R> {
         let Measured { items, measures } = Arc::make_mut(&mut self.0);
-        let result = measures.change(items.get_mut(index)?, change);
+        let result = measures.change(items.slots[items.start..].get_mut(index)?, change);
         if measures.deepest == 0 {
             *measures = measure_list(items);
         }
@@ -100,7 +175,9 @@ impl List {
     }
 
     pub fn into_vec(self) -> Vec<Value> {
-        Arc::unwrap_or_clone(self.0).items
+        let Items { mut slots, start } = Arc::unwrap_or_clone(self.0).items;
+        slots.drain(..start);
+        slots
     }
 }
 
@@ -115,7 +192,7 @@ impl Deref for List {
 
 impl From<Vec<Value>> for List {
     fn from(items: Vec<Value>) -> Self {
-        Self(Arc::new(Measured { measures: measure_list(&items), items }))
+        Self(Arc::new(Measured { measures: measure_list(&items), items: items.into() }))
     }
 }
 
