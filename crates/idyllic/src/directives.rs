@@ -19,20 +19,22 @@ const MAX_PARALLEL: usize = 1000;
 const MAX_ATTEMPTS: u32 = 100;
 const BRIEFLY: &str = "Be brief.";
 
-/// Each built-in directive, and an argument to show if it takes one.
-const BUILT_IN: [(&str, Option<&str>); 11] = [
-    ("briefly", None),
-    ("as", Some("reply")),
-    ("fast", None),
-    ("model", Some("main")),
-    ("only", None),
-    ("returns", Some("Invoice")),
-    ("approve", None),
-    ("retry", Some("3")),
-    ("timeout", Some("30s")),
-    ("optional", None),
-    ("parallel", Some("4")),
+/// Each built-in directive, an argument to show if it takes one, and what it does.
+pub const BUILT_IN: [(&str, Option<&str>, &str); 11] = [
+    ("briefly", None, "Asks for a brief answer."),
+    ("as", Some("reply"), "Names the result, so that later paragraphs can mention it."),
+    ("fast", None, "Uses the fast model."),
+    ("model", Some("main"), "Uses the model that has this role."),
+    ("only", None, "The model sees only what this paragraph and the instructions mention."),
+    ("returns", Some("Invoice"), "The result is JSON of this type, and its fields are checked."),
+    ("approve", None, "Waits for a person to approve it."),
+    ("retry", Some("3"), "Makes so many attempts in all."),
+    ("timeout", Some("30s"), "Limits how long it may take."),
+    ("optional", None, "A failure here does not end the run."),
+    ("parallel", Some("4"), "Runs so many items of a loop at once."),
 ];
+/// The types that `#returns` takes with no declaration.
+pub const SIMPLE_TYPES: [&str; 4] = ["text", "number", "boolean", "list"];
 
 /// How one statement is to run.
 #[derive(Debug, Default)]
@@ -54,8 +56,8 @@ pub fn exists(name: &str, resolver: &dyn Resolver) -> bool {
     built_in(name).is_some() || style(name, resolver).is_some()
 }
 
-fn built_in(name: &str) -> Option<(&'static str, Option<&'static str>)> {
-    BUILT_IN.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
+fn built_in(name: &str) -> Option<(&'static str, Option<&'static str>, &'static str)> {
+    BUILT_IN.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(name))
 }
 
 fn style<'a>(name: &str, resolver: &'a dyn Resolver) -> Option<&'a EcoString> {
@@ -65,7 +67,7 @@ fn style<'a>(name: &str, resolver: &'a dyn Resolver) -> Option<&'a EcoString> {
 /// The error for a directive that does not exist.
 pub fn unknown(name: &str, resolver: &dyn Resolver) -> Fault {
     let own = resolver.directives().iter().map(|(name, _)| name.as_str());
-    let close = nearest(name, BUILT_IN.map(|(name, _)| name).into_iter().chain(own));
+    let close = nearest(name, BUILT_IN.map(|(name, ..)| name).into_iter().chain(own));
     let name = excerpt(name, 60);
     let as_text = format!("if it is only text, write `\\#{name}`");
     let hint = match close {
@@ -88,7 +90,7 @@ impl Settings {
         let mut seen = std::collections::HashSet::new();
         for directive in directives {
             let name = &directive.name;
-            let (kind, example) = built_in(name).unwrap_or(BUILT_IN[0]);
+            let (kind, example, _) = built_in(name).unwrap_or(BUILT_IN[0]);
             let outcome = if !exists(name, resolver) {
                 Err(unknown(name, resolver))
             } else if !allowed.contains(&kind) {

@@ -15,6 +15,7 @@ mod plan;
 mod problems;
 mod run;
 pub mod schema;
+pub mod survey;
 mod syntax;
 pub mod tree;
 

@@ -1,12 +1,14 @@
 //! What the names in a document stand for.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
 use promptscript_core::{
     EcoString, EventOffer, Fault, Manifest, ObjectInfo, ObjectKind, Offer, Resolver, eco_format, excerpt, nearest,
 };
 
+use crate::survey::{Probe, Spot};
 use crate::tree::{Builtin, Change, Target};
 
 /// The event of a timer.
@@ -35,9 +37,12 @@ pub struct Names<'a> {
     pub resolver: &'a dyn Resolver,
     objects: HashMap<EcoString, Vec<&'a ObjectInfo>>,
     modules: HashMap<EcoString, Found>,
-    module_names: Option<Vec<EcoString>>,
+    /// Every module's name, by key.
+    module_names: Option<BTreeMap<EcoString, EcoString>>,
     /// What `#as` and `for each` have named so far, by key. The checker knows their scopes.
     values: BTreeMap<EcoString, EcoString>,
+    /// What an editor wants to know of the name at one place, if one is asking.
+    pub probe: Option<Probe>,
 }
 
 impl<'a> Names<'a> {
@@ -46,7 +51,14 @@ impl<'a> Names<'a> {
         for object in resolver.objects() {
             objects.entry(key(&object.name)).or_default().push(object);
         }
-        Self { resolver, objects, modules: HashMap::new(), module_names: None, values: BTreeMap::new() }
+        Self { resolver, objects, modules: HashMap::new(), module_names: None, values: BTreeMap::new(), probe: None }
+    }
+
+    /// Tells an editor what stands at its cursor, if that is in this span.
+    pub fn spot(&mut self, span: &Range<usize>, spot: impl FnOnce() -> Spot) {
+        if let Some(probe) = self.probe.as_mut().filter(|probe| (span.start..=span.end).contains(&probe.offset)) {
+            probe.spot = Some((span.clone(), spot()));
+        }
     }
 
     pub fn declare(&mut self, name: &EcoString) {
@@ -74,13 +86,15 @@ impl<'a> Names<'a> {
     fn module(&mut self, name: &str) -> Found {
         let likely = [snake_case(name).into(), name.into(), key(name)];
         likely.iter().find_map(|name: &EcoString| self.exact_module(name)).or_else(|| {
-            let name = find(name, self.module_names().iter(), |name| name)?.clone();
+            let name = self.module_names().get(&key(name))?.clone();
             self.exact_module(&name)
         })
     }
 
-    fn module_names(&mut self) -> &[EcoString] {
-        self.module_names.get_or_insert_with(|| self.resolver.module_names())
+    fn module_names(&mut self) -> &BTreeMap<EcoString, EcoString> {
+        // In reverse, so that the first of two names with one key is kept.
+        let keyed = || self.resolver.module_names().into_iter().rev().map(|name| (key(&name), name)).collect();
+        self.module_names.get_or_insert_with(keyed)
     }
 
     /// The manifest of a module that a stored tree names.
@@ -136,7 +150,7 @@ impl<'a> Names<'a> {
 
     /// The error for a name that stands for nothing, with the nearest one that does.
     pub fn unknown(&mut self, name: &str) -> Fault {
-        let mut known = self.module_names().to_vec();
+        let mut known: Vec<_> = self.module_names().values().cloned().collect();
         known.extend(self.resolver.objects().iter().map(|object| object.name.clone()));
         known.extend(self.values.values().cloned());
         known.extend(Builtin::ALL.map(Builtin::name).into_iter().chain([TIME]).map(EcoString::from));

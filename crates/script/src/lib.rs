@@ -12,6 +12,7 @@ mod library;
 mod machine;
 mod ops;
 mod report;
+pub mod survey;
 mod syntax;
 mod unit;
 
@@ -26,7 +27,7 @@ use promptscript_core::{Checked, Program, Resolver, Source};
 pub fn check(source: &Source, resolver: &dyn Resolver) -> Checked {
     let mut report = report::Report::default();
     let units = unit::load(source, resolver, &mut report);
-    let (analysis, summary) = check::check(&units, resolver, &mut report);
+    let (analysis, summary) = check::check(&units, resolver, &mut report, None);
     let program = (!report.has_errors()).then(|| Arc::new(compile::compile(&units, analysis)) as Arc<dyn Program>);
     Checked { program, diagnostics: report.finish(source), summary }
 }

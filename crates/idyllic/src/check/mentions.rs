@@ -187,9 +187,9 @@ pub fn not_a_value(mention: &Mention) -> Fault {
     Fault::new("misplaced-mention", format!("`@{label}` {why}")).hint(hint)
 }
 
-/// What is known about a value under a schema.
-pub fn described_by(schema: &Json) -> Known {
-    let ty = match schema["type"].as_str() {
+/// The type of a value under a schema.
+pub fn type_of(schema: &Json) -> Type {
+    match schema["type"].as_str() {
         Some("string") => Type::Text,
         Some("number") => Type::Number,
         Some("integer") => Type::Integer,
@@ -197,8 +197,12 @@ pub fn described_by(schema: &Json) -> Known {
         Some("array") => Type::List,
         Some("object") => Type::Json,
         _ => Type::Any,
-    };
-    Known { ty, schema: Some(Arc::new(schema.clone())), doubtful: false }
+    }
+}
+
+/// What is known about a value under a schema.
+pub fn described_by(schema: &Json) -> Known {
+    Known { ty: type_of(schema), schema: Some(Arc::new(schema.clone())), doubtful: false }
 }
 
 fn field(known: &Known, name: &str) -> Result<Known, Fault> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use promptscript_core::{Checked, EcoString, Json, MAIN, Program, Site, Summary, Type, Use, Value};
 
 pub use self::builtins::count_param;
-pub use self::mentions::no_field;
+pub use self::mentions::{no_field, type_of};
 use crate::Document;
 use crate::directives::Settings;
 use crate::names::{Names, key};
@@ -142,6 +142,7 @@ impl Checker<'_, '_> {
 
     fn statement(&mut self, node: &Node) -> Option<Step> {
         self.mentions.clear();
+        self.probe_scope(node);
         let meaning = match &node.kind {
             Kind::Prompt { content, quotes } => Some(self.prose(node, content, quotes)),
             Kind::Call(call) => match call.function.target {
@@ -177,6 +178,14 @@ impl Checker<'_, '_> {
             self.define(name, gives.unwrap_or_default(), &node.span);
         }
         Some(self.step(node, settings, act))
+    }
+
+    /// Tells an editor what is in scope, if its cursor is in this statement.
+    fn probe_scope(&mut self, node: &Node) {
+        let Some(probe) = self.names.probe.as_mut().filter(|probe| probe.statement == node.id) else { return };
+        let values = self.layers.iter().flat_map(|layer| &layer.values);
+        probe.values = values.map(|(key, known)| (key.clone(), (known.ty.clone(), known.schema.clone()))).collect();
+        probe.event = self.context.event.clone();
     }
 
     fn step(&mut self, node: &Node, settings: Settings, act: Act) -> Step {

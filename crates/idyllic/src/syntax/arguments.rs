@@ -4,7 +4,9 @@ use promptscript_core::Value;
 
 use super::Parser;
 use super::marks::{self, is_blank};
-use crate::tree::{Argument, Expression, Span};
+use crate::plan::INPUT;
+use crate::survey::Spot;
+use crate::tree::{Argument, Expression, Mention, Span};
 
 /// How deeply a literal may nest, so that the stored tree stays within what a JSON reader takes.
 const MAX_LITERAL_DEPTH: usize = 16;
@@ -13,11 +15,11 @@ const VALUES: &str =
 
 impl Parser<'_, '_> {
     /// Reads `(name: value, …)`, if it starts here. After a mistake it skips to the end of the call.
-    pub(super) fn arguments(&mut self) -> Option<Vec<Argument>> {
+    pub(super) fn arguments(&mut self, callee: &Mention) -> Option<Vec<Argument>> {
         if !self.eat("(") {
             return Some(Vec::new());
         }
-        let arguments = self.argument_list();
+        let arguments = self.argument_list(callee);
         if arguments.is_none() {
             loop {
                 let line = self.line_at(self.at);
@@ -40,7 +42,7 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn argument_list(&mut self) -> Option<Vec<Argument>> {
+    fn argument_list(&mut self, callee: &Mention) -> Option<Vec<Argument>> {
         let opening = self.at - 1..self.at;
         let mut arguments = Vec::new();
         loop {
@@ -57,7 +59,7 @@ impl Parser<'_, '_> {
                 );
                 return None;
             }
-            arguments.push(self.argument()?);
+            arguments.push(self.argument(callee, &arguments)?);
             self.skip_gap();
             if !self.eat(",") && self.rest().starts_with(|c| !matches!(c, ')' | '\n')) {
                 let hint = "put a comma between arguments and `)` after the last; a quote inside text is `\\\"`";
@@ -67,17 +69,27 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn argument(&mut self) -> Option<Argument> {
+    fn argument(&mut self, callee: &Mention, earlier: &[Argument]) -> Option<Argument> {
         let start = self.at;
         let rest = self.rest();
         let name = &rest[..rest.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).unwrap_or(rest.len())];
         let value =
             rest[name.len()..].trim_start_matches(is_blank).strip_prefix([':', '=']).filter(|_| !name.is_empty());
+        self.names.spot(&(start..start + name.len()), || {
+            let given = earlier.iter().map(|argument| argument.name.clone().unwrap_or(INPUT.into())).collect();
+            Spot::Argument { callee: callee.target.clone(), given }
+        });
         if let Some(value) = value {
             self.at = self.text.len() - value.len();
             self.skip_gap();
         }
         let name = value.map(|_| name.into());
+        let quoted = self.rest().strip_prefix('"');
+        if quoted.is_some() || name.is_some() {
+            let length = quoted.map_or(marks::name(self.rest()).len(), |text| 1 + marks::name(text).len());
+            let spot = || Spot::Value { callee: callee.target.clone(), name: name.clone() };
+            self.names.spot(&(self.at..self.at + length), spot);
+        }
         Some(Argument { name, value: self.expression()?, span: Span(start..self.at) })
     }
 
@@ -116,9 +128,9 @@ impl Parser<'_, '_> {
     }
 
     /// Reads the unquoted phrase of a timer as its `when`.
-    pub(super) fn schedule(&mut self) -> Option<Vec<Argument>> {
+    pub(super) fn schedule(&mut self, timer: &Mention) -> Option<Vec<Argument>> {
         let Some(phrase) = marks::enclosed(self.rest(), '(', ')').filter(|phrase| !phrase.contains('"')) else {
-            return self.arguments();
+            return self.arguments(timer);
         };
         let span = Span(self.at + 1..self.at + 1 + phrase.len());
         self.at = span.end + 1;

@@ -11,7 +11,7 @@ use crate::names::{TIME, listed};
 use crate::tree::{Body, Kind, Node, Target};
 
 /// Each header's first word, and how the whole is written.
-const SHAPES: [(&str, &str); 6] = [
+pub const SHAPES: [(&str, &str); 6] = [
     ("decision", "decision {"),
     ("case", "case: what is true {"),
     ("otherwise", "otherwise {"),
@@ -202,7 +202,8 @@ impl<'a> Parser<'a, '_> {
                 let Some(event) = self.mention(true) else { return self.malformed(span) };
                 self.skip(is_blank);
                 let is_timer = event.target == Target::Event(EcoString::from(TIME));
-                Kind::Watch { event, arguments: if is_timer { self.schedule()? } else { self.arguments()? }, body }
+                let arguments = if is_timer { self.schedule(&event)? } else { self.arguments(&event)? };
+                Kind::Watch { event, arguments, body }
             }
             Header::Unknown => return self.malformed(span),
         };

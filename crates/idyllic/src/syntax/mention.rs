@@ -4,6 +4,7 @@ use promptscript_core::{EcoString, Fault};
 
 use super::{Parser, marks};
 use crate::directives;
+use crate::survey::Spot;
 use crate::tree::{Id, Mention, Span, Target};
 
 /// A mention as it is written, before any error about it is reported.
@@ -17,13 +18,13 @@ impl Parser<'_, '_> {
     /// Reads a mention, if one starts here.
     pub(super) fn mention(&mut self, watching: bool) -> Option<Mention> {
         let written = self.written(self.at, watching)?;
-        Some(self.accept(written))
+        Some(self.accept(written, watching))
     }
 
     /// Reads a mention where only a value can stand, whatever comes before it.
     pub(super) fn bare_mention(&mut self) -> Option<Mention> {
         let written = self.spelled(self.at, false)?;
-        Some(self.accept(written))
+        Some(self.accept(written, false))
     }
 
     /// At an `@` or a `#`, warns if only a missing space keeps it from being an object or a directive.
@@ -45,7 +46,8 @@ impl Parser<'_, '_> {
         }
     }
 
-    fn accept(&mut self, Written { mention, found }: Written) -> Mention {
+    fn accept(&mut self, Written { mention, found }: Written, watching: bool) -> Mention {
+        self.names.spot(&mention.span, || Spot::Mention { mention: mention.clone(), watching });
         match found {
             Some(Ok(())) => {}
             Some(Err(fault)) => self.problems.fault(&mention.span, fault),

@@ -9,6 +9,7 @@ mod print;
 
 use std::ops::Range;
 
+pub use blocks::SHAPES;
 pub use print::{headline, print};
 use promptscript_core::Source;
 

@@ -6,6 +6,7 @@ use super::Parser;
 use super::marks::{self, COMMENT_CLOSE, COMMENT_OPEN, after_word, is_blank};
 use super::mention::Written;
 use crate::directives;
+use crate::survey::Spot;
 use crate::tree::{Builtin, Call, Directive, Dynamic, Id, Inline, Kind, Mention, Node, Span, Target};
 
 const BRACE_HINT: &str =
@@ -32,7 +33,7 @@ impl Parser<'_, '_> {
                 if marks::looks_like_arguments(self.rest().trim_start_matches(is_blank)) {
                     self.skip(is_blank);
                 }
-                let arguments = self.arguments().unwrap_or_else(|| {
+                let arguments = self.arguments(&function).unwrap_or_else(|| {
                     self.problems.excuse(&function.span);
                     Vec::new()
                 });
@@ -353,6 +354,11 @@ impl Parser<'_, '_> {
         };
         self.at += 1 + name.len();
         let argument = marks::enclosed(self.rest(), '(', ')');
+        self.names.spot(&(start..self.at), || Spot::Directive(name.into()));
+        if let Some(inside) = self.rest().strip_prefix('(') {
+            let length = argument.map_or_else(|| marks::name(inside).len(), str::len);
+            self.names.spot(&(self.at + 1..self.at + 1 + length), || Spot::DirectiveArgument(name.into()));
+        }
         self.at += argument.map_or(0, |argument| argument.len() + 2);
         let span = Span(start..self.at);
         if !directives::exists(name, self.names.resolver) {

@@ -77,12 +77,13 @@ impl<'a> Checker<'a> {
     pub(super) fn header(&mut self, header: &'a Header) {
         self.parameters(&header.params, false);
         let offer = self.types.offer(header, self.report);
-        for param in &offer.params {
+        for (param, written) in offer.params.iter().zip(&header.params) {
             let ty = match Ty::offered(&param.ty, param.schema.as_deref()) {
                 Ty::Of(promptscript_core::Type::Text) => Ty::Text,
                 ty => ty,
             };
             let slot = self.scope.declare(param.name.clone(), Known::of(ty, None));
+            self.defined(slot, written.var.span);
             self.scope.presets.push((slot, Preset::Param(param.name.clone(), param.default.clone())));
         }
         self.summary.header = Some(offer);
@@ -131,7 +132,7 @@ impl<'a> Checker<'a> {
         self.distinct("a parameter", handler.params.iter().map(|(name, _)| (&name.text, name.span)));
         for (name, expr) in &handler.params {
             let value: Value = self.literal(expr, "a handler's parameter").into();
-            match settings.iter().find(|param| param.name == name.text || param.aliases.contains(&name.text)) {
+            match settings.iter().find(|param| param.is_called(&name.text)) {
                 Some(param) => {
                     if let (Err(fault), false) = (param.accept(&value), value.is_null()) {
                         self.add(fault.hint(super::give::about(param)).into(), expr.span);

@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
     /// Checks an ordinary loop, and works out what is known after it.
     fn looped(&mut self, times: Times, span: Span, body: &'a [Stmt], check: impl FnOnce(&mut Self)) -> bool {
         let (mark, before) = (self.scope.flow.mark(), self.exits);
-        self.scope.widen(body, self.at.conditions + 1);
+        self.scope.widen(body, self.at.conditions + 1, self.probe.as_ref().map(|probe| probe.offset));
         let mut jumps = false;
         let ends_early = self.passes(times, span, false, |this| {
             check(this);

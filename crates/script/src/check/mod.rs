@@ -8,9 +8,10 @@ mod flow;
 mod give;
 mod loops;
 mod paths;
+pub mod probe;
 mod scope;
 mod statements;
-mod ty;
+pub mod ty;
 mod usage;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use ecow::EcoString;
 use flow::Known;
 use foldhash::{HashMap, HashSet};
+use probe::Probe;
 use promptscript_core::{Diagnostic, Fault, Limits, Manifest, Place, Resolver, Severity, Source, Summary, Use};
 use scope::Scope;
 use ty::Ty;
@@ -106,6 +108,8 @@ struct Checker<'a> {
     approved: bool,
     /// Whether the limit on nested blocks has been reported.
     too_deep: bool,
+    /// What an editor wants to know, if one is asking.
+    probe: Option<&'a mut Probe>,
 
     scope: Scope,
     at: Position,
@@ -118,7 +122,12 @@ struct Checker<'a> {
 }
 
 /// Checks a script, which is the first unit, and what it imports.
-pub fn check(units: &[Unit], resolver: &dyn Resolver, report: &mut Report) -> (Analysis, Summary) {
+pub fn check(
+    units: &[Unit],
+    resolver: &dyn Resolver,
+    report: &mut Report,
+    probe: Option<&mut Probe>,
+) -> (Analysis, Summary) {
     let declared: Vec<(usize, &Function)> = units
         .iter()
         .enumerate()
@@ -139,6 +148,7 @@ pub fn check(units: &[Unit], resolver: &dyn Resolver, report: &mut Report) -> (A
         shows_progress: false,
         approved: false,
         too_deep: false,
+        probe,
         scope: Scope::new(),
         at: Position::default(),
         exits: Exits::default(),
@@ -228,7 +238,8 @@ impl<'a> Checker<'a> {
         (self.unit, self.at) = (unit, Position { function: Some(number), ..Position::default() });
         self.parameters(&function.params, true);
         for param in &function.params {
-            self.scope.declare(param.var.name.clone(), Known::of(Ty::Any, None));
+            let slot = self.scope.declare(param.var.name.clone(), Known::of(Ty::Any, None));
+            self.defined(slot, param.var.span);
         }
         self.block(&function.body);
         self.finish_function()

@@ -1,6 +1,6 @@
 //! Fields and items.
 
-use promptscript_core::{CallResult, Diagnostic, File, Type, Value, nearest};
+use promptscript_core::{CallResult, Diagnostic, File, Value, nearest};
 
 use super::Checker;
 use super::ty::{Shape, Ty};
@@ -60,26 +60,20 @@ impl<'a> Checker<'a> {
     fn field(&mut self, of: &Ty, name: &str, span: Span) -> Result<Ty, Diagnostic> {
         let mut known: Vec<&str> = Vec::new();
         if let Ty::Result(output) = of {
-            if let Some(ty) = self.envelope(output, name, span) {
-                return Ok(ty);
-            }
+            self.confusable(output, name, span);
             known.extend(CallResult::FIELDS);
+        }
+        if let Some(ty) = of.own_field(name).or_else(|| of.payload().own_field(name)) {
+            return Ok(ty);
         }
         let mut owner = of.described();
         let advice = match (of.payload(), of.shape()) {
-            (Ty::Record(record), _) => {
-                match record.fields.iter().find(|(field, _)| field == name) {
-                    Some((_, ty)) => return Ok(ty.clone()),
-                    None if !record.closed => return Ok(Ty::Any),
-                    None => known.splice(..0, record.fields.iter().map(|(field, _)| field.as_str())),
-                };
+            (Ty::Record(record), _) if record.closed => {
+                known.splice(..0, record.fields.iter().map(|(field, _)| field.as_str()));
                 owner = record.name.as_ref().map_or(owner, |name| format!("the type {name}"));
                 None
             }
             (_, Shape::Unknown | Shape::Object) => return Ok(Ty::Any),
-            (_, Shape::Text | Shape::List) if name == "length" => return Ok(Ty::NUMBER),
-            (_, Shape::File) if name == "size" => return Ok(Ty::NUMBER),
-            (_, Shape::File) if File::FIELDS.contains(&name) => return Ok(Ty::Text),
             _ if CallResult::FIELDS.contains(&name) => {
                 Some("it is a plain value, not a call's result, so use it as it is")
             }
@@ -100,27 +94,17 @@ impl<'a> Checker<'a> {
         Err(Diagnostic::error("unknown-field", format!("{owner} has no field `{name}`")).hint(hint))
     }
 
-    /// The type of one of a result's own five fields, which come before those of its output.
-    fn envelope(&mut self, output: &Ty, name: &str, span: Span) -> Option<Ty> {
-        let ty = match name {
-            "success" => Ty::BOOLEAN,
-            "output" => output.clone(),
-            "type" | "error" => Ty::Of(Type::Text),
-            "metadata" => Ty::Object,
-            _ => {
-                let slip = |close: &&str| *output == Ty::Any && !name.starts_with(*close) && !close.starts_with(name);
-                if let Some(close) = nearest(name, ["success", "output"]).filter(slip) {
-                    let message = format!("a result has no field `{name}`, so this is looked up in its output");
-                    self.warn("unknown-field", span, message, format!("did you mean `{close}`?"));
-                }
-                return None;
+    /// Warns of a name that could be meant for a result's own fields or for those of its output.
+    fn confusable(&mut self, output: &Ty, name: &str, span: Span) {
+        if !CallResult::FIELDS.contains(&name) {
+            let slip = |close: &&str| *output == Ty::Any && !name.starts_with(*close) && !close.starts_with(name);
+            if let Some(close) = nearest(name, ["success", "output"]).filter(slip) {
+                let message = format!("a result has no field `{name}`, so this is looked up in its output");
+                self.warn("unknown-field", span, message, format!("did you mean `{close}`?"));
             }
-        };
-        if matches!(output, Ty::Record(record) if name != "output" && record.fields.iter().any(|(field, _)| field == name))
-        {
+        } else if name != "output" && matches!(output, Ty::Record(_)) && output.own_field(name).is_some() {
             let message = format!("this is the result's own `{name}`, not the field of its output");
             self.warn("hidden-field", span, message, format!("write `.output.{name}` for that field"));
         }
-        Some(ty)
     }
 }

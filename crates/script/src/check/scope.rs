@@ -11,12 +11,22 @@ use crate::bytecode::{ERROR, FIRST_VARIABLE, LAST_OUTPUT, Preset};
 use crate::syntax::Span;
 use crate::syntax::ast::{self, Closure, Slot, Stmt, Var};
 
-const BUILT_IN: [&str; 6] = ["prompt", "conversation", "file", "files", "lastoutput", "error"];
+/// The variables that every script has, and what each holds.
+pub const BUILT_IN: [(&str, &str); 6] = [
+    ("prompt", "The request that started the run."),
+    ("conversation", "The earlier messages of the conversation."),
+    ("file", "The first supplied file, or null."),
+    ("files", "Every supplied file."),
+    ("lastoutput", "The result of the latest call."),
+    ("error", "The message of the latest failure, or null."),
+];
 
 /// What has been seen of a variable, on any path.
 #[derive(Default)]
 pub struct Variable {
     pub name: EcoString,
+    /// Where it was declared or first assigned.
+    pub defined: Option<Span>,
     /// Where it was last assigned.
     pub written: Option<Span>,
     pub read: bool,
@@ -26,7 +36,7 @@ pub struct Variable {
 
 #[derive(Default)]
 pub struct Scope {
-    names: HashMap<EcoString, Slot>,
+    pub names: HashMap<EcoString, Slot>,
     pub variables: Vec<Variable>,
     pub flow: Flow,
     pub presets: Vec<(Slot, Preset)>,
@@ -63,7 +73,7 @@ impl Scope {
     }
 
     /// The slot of a name, which is made on its first mention.
-    fn slot(&mut self, name: &EcoString) -> Slot {
+    pub fn slot(&mut self, name: &EcoString) -> Slot {
         if let Some(slot) = self.names.get(name) {
             return *slot;
         }
@@ -94,9 +104,13 @@ impl Scope {
     }
 
     /// Forgets the types of what a loop's body assigns, since a later pass sees what an earlier one left.
-    pub fn widen(&mut self, body: &[Stmt], conditions: u32) {
+    /// An unreadable statement at `typed` is still being written in an editor, and assigns nothing yet.
+    pub fn widen(&mut self, body: &[Stmt], conditions: u32, typed: Option<usize>) {
         self.flow.assume(LAST_OUTPUT, Known::of(Ty::Any, None));
         ast::walk(body, &mut |stmt| {
+            if matches!(stmt.kind, ast::StmtKind::Unreadable(_)) && typed.is_some_and(|at| stmt.span.touches(at)) {
+                return;
+            }
             for var in stmt.assigned() {
                 let slot = self.slot(&var.name);
                 let before = self.flow.get(slot).assigned;
@@ -119,6 +133,7 @@ impl Checker<'_> {
     /// Checks a read. A `tolerant` one is a test for null, which is a fair thing to do to a variable in doubt.
     pub(super) fn read(&mut self, var: &Var, tolerant: bool) -> Ty {
         let slot = self.scope.mention(var);
+        self.probe_variable(slot, var.span);
         let Known { assigned, ty, .. } = self.scope.flow.get(slot).clone();
         let variable = &mut self.scope.variables[slot as usize];
         variable.read = true;
@@ -150,7 +165,14 @@ impl Checker<'_> {
             let has_value = |(_, slot): &(&EcoString, &Slot)| scope.flow.get(**slot).assigned != Assigned::No;
             let mut known: Vec<&str> = Vec::new();
             if !self.report.is_full() {
-                known.extend(scope.names.iter().filter(has_value).map(|(name, _)| name.as_str()).chain(BUILT_IN));
+                known.extend(
+                    scope
+                        .names
+                        .iter()
+                        .filter(has_value)
+                        .map(|(name, _)| name.as_str())
+                        .chain(BUILT_IN.map(|(name, _)| name)),
+                );
                 known.retain(|known| *known != name.as_str());
                 known.sort_unstable();
             }
@@ -181,6 +203,7 @@ impl Checker<'_> {
         }
         self.scope.variables[slot as usize].written = Some(var.span);
         self.scope.flow.assign(slot, known);
+        self.defined(slot, var.span);
     }
 
     /// Checks a block in which some names stand for variables of its own.
@@ -189,7 +212,8 @@ impl Checker<'_> {
         for (var, ty) in vars {
             hidden.push((var, self.scope.names.get(&var.name).copied()));
             self.scope.declare(var.name.clone(), Known::of(ty.clone(), None));
-            self.scope.mention(var);
+            let slot = self.scope.mention(var);
+            self.defined(slot, var.span);
         }
         check(self);
         for (var, slot) in hidden.into_iter().rev() {

@@ -18,6 +18,7 @@ impl<'a> Checker<'a> {
                 let hint = "remove it, or move it above the statement that leaves the block";
                 self.warn("unreachable-code", stmt.span, "this can never run", hint);
             }
+            self.probe_scope(stmt.span);
             self.statement(stmt);
         }
     }

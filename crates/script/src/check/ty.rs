@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use ecow::EcoString;
-use promptscript_core::{Fit, Json, Type, Value};
+use promptscript_core::{CallResult, File, Fit, Json, Type, Value};
 
 use crate::declared::without_null;
 use crate::library::Want;
@@ -126,6 +126,39 @@ impl Ty {
         }
     }
 
+    /// The type of one of the fields that every value of this kind has, or that its record declares.
+    pub fn own_field(&self, name: &str) -> Option<Ty> {
+        Some(match (self, name) {
+            (Ty::Result(_), "success") => Ty::BOOLEAN,
+            (Ty::Result(output), "output") => Ty::clone(output),
+            (Ty::Result(_), "type" | "error") => Ty::Of(Type::Text),
+            (Ty::Result(_), "metadata") => Ty::Object,
+            (Ty::Result(_), _) => return None,
+            (Ty::Record(record), _) => record.fields.iter().find(|(field, _)| field == name)?.1.clone(),
+            _ => match (self.shape(), name) {
+                (Shape::Text | Shape::List, "length") | (Shape::File, "size") => Ty::NUMBER,
+                (Shape::File, _) if File::FIELDS.contains(&name) => Ty::Text,
+                _ => return None,
+            },
+        })
+    }
+
+    /// The fields that are known to be there. A result has its own, and then those of its output.
+    pub fn fields(&self) -> Vec<(EcoString, Ty)> {
+        if let Ty::Record(record) = self {
+            return record.fields.clone();
+        }
+        let usual = CallResult::FIELDS.into_iter().chain(File::FIELDS).chain(["length"]);
+        let mut fields: Vec<(EcoString, Ty)> = Vec::new();
+        let inherited = if let Ty::Result(output) = self { output.fields() } else { Vec::new() };
+        for (name, ty) in usual.filter_map(|name| Some((name.into(), self.own_field(name)?))).chain(inherited) {
+            if fields.iter().all(|(known, _)| *known != name) {
+                fields.push((name, ty));
+            }
+        }
+        fields
+    }
+
     /// Whether a value of this type may have one of these shapes.
     pub fn may_be(&self, shapes: &[Shape]) -> bool {
         self.shape() == Shape::Unknown || shapes.contains(&self.shape())
@@ -172,6 +205,19 @@ impl Ty {
             Ty::Null => "null".into(),
             Ty::Object | Ty::Record(_) => "an object".into(),
             other => other.offered_as().described(),
+        }
+    }
+
+    /// The type as a script would declare it.
+    pub fn written(&self) -> String {
+        match self {
+            Ty::Null => "null".into(),
+            Ty::Choice(choices) => choices.iter().map(|choice| format!("{choice:?}")).collect::<Vec<_>>().join(" | "),
+            Ty::List(item) => format!("[{}]", item.written()),
+            Ty::Record(record) if let Some(name) = &record.name => name.into(),
+            Ty::Object | Ty::Record(_) => "object".into(),
+            Ty::Result(output) => format!("result of {}", output.written()),
+            other => other.offered_as().name().into(),
         }
     }
 

@@ -98,6 +98,9 @@ pub enum TypeKind {
 
 pub struct Function {
     pub name: Name,
+    pub description: String,
+    /// From its name to the end of its parameters.
+    pub signature: Span,
     pub params: Vec<Parameter>,
     pub body: Block,
 }

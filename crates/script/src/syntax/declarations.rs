@@ -19,7 +19,7 @@ impl Parser<'_> {
             self.error("misplaced-statement", keyword, message, "move it to the top level of the file");
         }
         match word {
-            "function" => self.function(),
+            "function" => self.function(description),
             "import" => self.import(),
             "type" => self.type_decl(description),
             "workflow" => self.header(description),
@@ -27,12 +27,13 @@ impl Parser<'_> {
         }
     }
 
-    fn function(&mut self) -> Parse<()> {
+    fn function(&mut self, description: String) -> Parse<()> {
         let name = self.name("the function's name", FUNCTION)?;
         if !self.at(Kind::OpenParen) {
             return Err(self.expected("`(`", FUNCTION));
         }
-        let function = Function { name, params: self.parameters(false)?, body: self.block()? };
+        let (params, signature) = (self.parameters(false)?, self.since(name.span));
+        let function = Function { name, description, signature, params, body: self.block()? };
         self.script.functions.push(function);
         Ok(())
     }

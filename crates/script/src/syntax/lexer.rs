@@ -5,6 +5,7 @@ use promptscript_core::{Diagnostic, Source};
 use super::Span;
 use crate::report::Report;
 
+/// What a token is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Variable,
@@ -52,7 +53,7 @@ pub enum Kind {
     End,
 }
 
-/// What the parser learned about a token that the formatter needs.
+/// What the parser learned about a token that the formatter and editors need.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Role {
     pub starts_statement: bool,
@@ -64,6 +65,7 @@ pub struct Role {
     pub tight_after: bool,
 }
 
+/// A word, a literal or a mark.
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub kind: Kind,

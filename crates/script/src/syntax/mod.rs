@@ -13,7 +13,7 @@ use std::ops::Range;
 pub use lexer::{Kind, Token};
 pub use parser::parse;
 use promptscript_core::{Place, Source};
-pub use statements::KEYWORDS;
+pub use statements::{CLAUSES, KEYWORDS, STARTERS};
 
 /// A range of bytes in a source.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,11 @@ pub struct Span {
 impl Span {
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
+    }
+
+    /// Whether a byte is in it or at its end.
+    pub fn touches(self, offset: usize) -> bool {
+        (self.start as usize..=self.end as usize).contains(&offset)
     }
 
     /// From the start of this span to the end of another.

@@ -16,7 +16,7 @@ pub const KEYWORDS: [&str; 18] = [
 ];
 
 /// The words that a statement can start with. Those that are not reserved are free as names elsewhere.
-const STARTERS: [&str; 22] = [
+pub const STARTERS: [&str; 22] = [
     "if",
     "while",
     "repeat",
@@ -40,6 +40,9 @@ const STARTERS: [&str; 22] = [
     "schedule",
     "on",
 ];
+
+/// The words that can follow the module of a `give`.
+pub const CLAUSES: [&str; 7] = ["as", "with", "retry", "backoff", "timeout", "undo", "else"];
 
 const GIVE: &str = "a call is written `give $input to name.mod as $result;`";
 const FOREACH: &str = "a loop over a list is written `foreach $item in $list { … }`";
@@ -307,8 +310,7 @@ impl Parser<'_> {
     /// Reads one clause of a `give`, if one comes next. They may come in any order.
     fn clause(&mut self, give: &mut Give) -> Parse<bool> {
         let word = self.word(0);
-        let known = matches!(word, "as" | "with" | "retry" | "backoff" | "timeout" | "undo" | "else");
-        if !known || self.at_call_on_new_line() {
+        if !CLAUSES.contains(&word) || self.at_call_on_new_line() {
             return Ok(false);
         }
         let span = self.bump();
