@@ -42,7 +42,7 @@ pub use crate::session::Turn;
 pub use crate::tasks::{Task, TaskState};
 pub use crate::trace::{Trace, TraceEntry, TraceState};
 pub use crate::wait::{Answer, Decision, Wait, WaitKind};
-pub use crate::workflow::{Abilities, Ability, Listing, Watching, Workflow, is_document};
+pub use crate::workflow::{Abilities, Ability, Listing, UNSTARTED, View, Watching, Workflow, is_document};
 
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

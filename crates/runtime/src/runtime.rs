@@ -29,6 +29,7 @@ pub struct Runtime {
     pub(crate) models: Models,
     pub(crate) secrets: Secrets,
     pub(crate) clients: Clients,
+    pub(crate) scripts: crate::workflow::Scripts,
     pub(crate) keeps_journal: bool,
     /// Each `write` in flight shares this, so that [`Self::drain`] can wait for them all.
     pub(crate) writes: tokio::sync::RwLock<()>,
@@ -118,10 +119,21 @@ impl Builder {
 impl Runtime {
     /// A runtime with the project's own modules, and no standard module or model.
     pub fn builder(project: Project) -> Builder {
-        let (registry, models, secrets, clients, writes) = Default::default();
+        let (registry, models, secrets, clients, scripts, writes) = Default::default();
         let (journal, store, owner) = (Lazy::new(), Lazy::new(), Lazy::new());
-        let runtime =
-            Self { project, registry, models, secrets, clients, keeps_journal: true, writes, journal, store, owner };
+        let runtime = Self {
+            project,
+            registry,
+            models,
+            secrets,
+            clients,
+            scripts,
+            keeps_journal: true,
+            writes,
+            journal,
+            store,
+            owner,
+        };
         Builder { runtime, closures: IndexMap::new() }
     }
 

@@ -45,22 +45,27 @@ pub(crate) struct Answers {
 
 /// What the rounds of one check share.
 pub(crate) struct Live<'a> {
-    runtime: &'a Runtime,
-    /// The workflow being checked, which may differ from its file.
-    own: Option<&'a Source>,
+    pub runtime: &'a Runtime,
+    /// The texts that may differ from their files, such as the workflow being checked.
+    unsaved: &'a [Source],
     saved: OnceCell<Saved>,
     /// The servers that a checker asked for before they were started.
     pub wanted: RefCell<Vec<EcoString>>,
-    pub unstartable: &'a BTreeMap<EcoString, Fault>,
+    /// The servers that failed to start. It is `None` for an editor, which starts none.
+    unstartable: Option<&'a BTreeMap<EcoString, Fault>>,
 }
 
 impl<'a> Live<'a> {
-    pub fn new(runtime: &'a Runtime, own: Option<&'a Source>, unstartable: &'a BTreeMap<EcoString, Fault>) -> Self {
-        Self { runtime, own, saved: OnceCell::new(), wanted: RefCell::default(), unstartable }
+    pub fn new(
+        runtime: &'a Runtime,
+        unsaved: &'a [Source],
+        unstartable: Option<&'a BTreeMap<EcoString, Fault>>,
+    ) -> Self {
+        Self { runtime, unsaved, saved: OnceCell::new(), wanted: RefCell::default(), unstartable }
     }
 
-    fn saved(&self) -> &Saved {
-        self.saved.get_or_init(|| Saved::find(&self.runtime.project, self.own))
+    pub(super) fn saved(&self) -> &Saved {
+        self.saved.get_or_init(|| Saved::find(self.runtime, self.unsaved))
     }
 }
 
@@ -121,8 +126,12 @@ impl<'a> Lookup<'a> {
         let registry = &live.runtime.registry;
         if let Some(bound) = registry.ready(name) {
             if let Backend::Workflow(path) = &bound.backend {
-                match super::read_program(&live.runtime.project, &live.runtime.project.root().join(path.as_str()), self)
-                {
+                let path = live.runtime.project.root().join(path.as_str());
+                // Reading a pipe or a device would wait for ever.
+                if path.exists() && !path.is_file() {
+                    return Some(Err(Fault::new("unavailable-file", format!("{name}.mod is not a plain file"))));
+                }
+                match super::read_program(&live.runtime.project, &path, self) {
                     Ok(source) => self.pin_workflow(name, &source),
                     Err(error) => {
                         return Some(Err(Fault { hint: error.hint, ..Fault::new(&error.code, error.message) }));
@@ -132,7 +141,10 @@ impl<'a> Lookup<'a> {
             return Some(Ok(bound.manifest.clone()));
         }
         if registry.contains(name) {
-            return Some(Err(live.unstartable.get(name).cloned().unwrap_or_else(|| {
+            let Some(unstartable) = live.unstartable else {
+                return Some(super::servers::recall(&live.runtime.project, name));
+            };
+            return Some(Err(unstartable.get(name).cloned().unwrap_or_else(|| {
                 live.wanted.borrow_mut().push(name.into());
                 Fault::new("unavailable-module", format!("{name}.mod has not been started"))
             })));
@@ -168,7 +180,8 @@ impl Resolver for Lookup<'_> {
     fn module_names(&self) -> Vec<EcoString> {
         let all = |live: &Live| {
             let registry = &live.runtime.registry;
-            registry.names().chain(live.saved().names().filter(|name| !registry.contains(name))).cloned().collect()
+            let saved = live.saved().manifests().map(|manifest| &manifest.name);
+            registry.names().chain(saved.filter(|name| !registry.contains(name))).cloned().collect()
         };
         self.answers.borrow_mut().names.get_or_insert_with(|| self.live.map(all).unwrap_or_default()).clone()
     }
@@ -198,16 +211,22 @@ impl Resolver for Lookup<'_> {
             return Ok(source);
         }
         let missing = |message: String| Fault::new("unavailable-file", message);
-        let project = &self.live.ok_or_else(|| missing(format!("{path} was not stored with the run")))?.runtime.project;
+        let live = self.live.ok_or_else(|| missing(format!("{path} was not stored with the run")))?;
+        let project = &live.runtime.project;
         let name = project.name_of(&project.root().join(Path::new(from.name()).with_file_name(path)));
         let hidden = name.split('/').any(|part| part.starts_with('.'));
         if Path::new(&name).is_absolute() || hidden || !name.ends_with(".pscript") {
             return Err(missing(format!("{path} is not a .pscript file in the project folder"))
                 .hint("give a path from this file's folder, such as \"lib/text.pscript\""));
         }
-        let file =
-            files::open_in(project.root(), Path::new(&name), &name).map_err(|failure| missing(failure.message))?;
-        let source = Source::new(name.as_str(), project::read_text_from(file, &name, project::LARGEST_SOURCE)?);
+        let source = match live.unsaved.iter().find(|source| source.name() == name) {
+            Some(unsaved) => unsaved.clone(),
+            None => {
+                let file = files::open_in(project.root(), Path::new(&name), &name);
+                let file = file.map_err(|failure| missing(failure.message))?;
+                Source::new(name.as_str(), project::read_text_from(file, &name, project::LARGEST_SOURCE)?)
+            }
+        };
         self.pin(&source);
         self.answers.borrow_mut().imports.insert(key, name.into());
         Ok(source)
@@ -219,7 +238,7 @@ impl Resolver for Lookup<'_> {
         }
         let saved = self.live.map(Live::saved);
         let schema = saved.and_then(|saved| saved.declared_type(name)).unwrap_or_else(|| {
-            let hint = match saved.and_then(|saved| nearest(name, saved.type_names())) {
+            let hint = match saved.and_then(|saved| nearest(name, saved.types().map(|(name, _)| name))) {
                 Some(close) => format!("did you mean `{close}`?"),
                 None => format!("declare it in a .pscript file of the project: type {name} {{ title: text }}"),
             };

@@ -4,9 +4,11 @@ mod abilities;
 mod lookup;
 mod preflight;
 mod saved;
+mod servers;
+mod view;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use promptscript_core::{
@@ -17,6 +19,9 @@ use promptscript_script::Declarations;
 pub use self::abilities::{Abilities, Ability, Watching};
 pub(crate) use self::lookup::Pins;
 use self::lookup::{Live, Lookup};
+pub(crate) use self::saved::Scripts;
+pub use self::servers::UNSTARTED;
+pub use self::view::View;
 use crate::registry::{Backend, Bound};
 use crate::{Project, Runtime, to_json};
 
@@ -63,13 +68,16 @@ fn input_type(source: &Source, checked: &Checked) -> Option<(EcoString, (EcoStri
     Some((header.module.clone(), declared))
 }
 
+/// The file of the stored tree that a document's text has, if it has one.
+fn tree_beside(project: &Project, text: &Source) -> Option<PathBuf> {
+    let tree = project.root().join(text.name()).with_added_extension("json");
+    (text.name().ends_with(".idyllic") && tree.is_file()).then_some(tree)
+}
+
 /// Reads a program. Where a document's text has a tree beside it, the tree is the program.
 fn read_program(project: &Project, path: &Path, resolver: &dyn Resolver) -> Result<Source, Diagnostic> {
     let source = project.source(path)?;
-    let tree = path.with_added_extension("json");
-    if !source.name().ends_with(".idyllic") || !tree.exists() {
-        return Ok(source);
-    }
+    let Some(tree) = tree_beside(project, &source) else { return Ok(source) };
     let tree = project.source(tree)?;
     promptscript_idyllic::differs(&tree, &source, resolver).map_or(Ok(tree), Err)
 }
@@ -187,7 +195,7 @@ impl Runtime {
         let mut unstartable = BTreeMap::new();
         loop {
             let wanted = {
-                let live = Live::new(self, own, &unstartable);
+                let live = Live::new(self, own.map_or(&[], std::slice::from_ref), Some(&unstartable));
                 let checked = check(&Lookup::live(&live));
                 match live.wanted.take() {
                     wanted if wanted.is_empty() => return checked,
@@ -195,7 +203,9 @@ impl Runtime {
                 }
             };
             let start = |name: EcoString| async move {
-                self.registry.start(&name, self).await.err().map(|fault| (name, fault))
+                let started = self.registry.start(&name, self).await;
+                self.registry.ready(&name).inspect(|bound| servers::remember(&self.project, &bound.manifest));
+                started.err().map(|fault| (name, fault))
             };
             unstartable.extend(futures::future::join_all(wanted.into_iter().map(start)).await.into_iter().flatten());
         }

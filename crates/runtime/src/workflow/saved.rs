@@ -1,28 +1,36 @@
 //! The workflows and types that a project's scripts declare.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, SystemTime};
 
-use promptscript_core::{EcoString, Fault, Json, Offer, Source};
+use promptscript_core::{EcoString, Fault, Json, Manifest, Offer, Source};
+use promptscript_script::Declarations;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{PROJECT_FILE, Project};
+use crate::{PROJECT_FILE, Project, Runtime, lock};
 
 /// Folders that hold a great many files and no workflow.
 const BUILD_FOLDERS: [&str; 4] = ["node_modules", "target", "venv", "__pycache__"];
 /// How deep to look when there is no project file, and the folder may be someone's whole home.
 const LOOSE_DEPTH: usize = 3;
+/// The longest tick by which a file system dates its files.
+const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 impl Project {
     /// The project's files whose names have one of these endings, sorted. Hidden folders, build
-    /// folders and other projects are left out.
+    /// folders and other projects are left out. So are workspace folders, where strangers' files arrive.
     pub fn files_ending(&self, endings: &[&str]) -> Vec<PathBuf> {
+        let workspace: Vec<_> = self.workspace.iter().flat_map(|it| self.root().join(it).canonicalize()).collect();
         let belongs = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let foreign = || {
                 entry.file_type().is_dir()
-                    && (BUILD_FOLDERS.contains(&&*name) || entry.path().join(PROJECT_FILE).exists())
+                    && (BUILD_FOLDERS.contains(&&*name)
+                        || workspace.iter().any(|folder| folder == entry.path())
+                        || entry.path().join(PROJECT_FILE).exists())
             };
             entry.depth() == 0 || !(name.starts_with('.') || foreign())
         };
@@ -38,43 +46,96 @@ impl Project {
     }
 }
 
+/// What one script declares.
+struct Script {
+    source: Source,
+    /// Its header, as a module.
+    manifest: Option<Arc<Manifest>>,
+    types: Vec<(EcoString, Arc<Json>)>,
+}
+
+impl Script {
+    fn read(source: Source) -> Arc<Self> {
+        let Declarations { header, types, .. } = promptscript_script::declarations(&source);
+        Arc::new(Self { source, manifest: header.map(|header| Arc::new(Manifest::new([header]))), types })
+    }
+}
+
+/// What tells that a file has changed: its inode, its length, and when its content and its inode last did.
+type Stamp = (u64, u64, SystemTime, (i64, i64));
+
+/// A file's stamp, unless it was written so lately that another write could leave the stamp as it is.
+fn stamp(path: &Path, now: SystemTime) -> Option<Stamp> {
+    let file = path.metadata().ok()?;
+    let written = file.modified().ok()?;
+    let is_fresh = now.duration_since(written).is_ok_and(|age| age < COARSEST_CLOCK);
+    (!is_fresh).then(|| (file.ino(), file.len(), written, (file.ctime(), file.ctime_nsec())))
+}
+
+/// The project's scripts as they were last read, so that a check reads only those that have changed.
+#[derive(Default)]
+pub(crate) struct Scripts(Mutex<HashMap<PathBuf, (Stamp, Arc<Script>)>>);
+
+impl Scripts {
+    /// The scripts as they are now. One that cannot be read is passed over.
+    fn current(&self, project: &Project) -> Vec<Arc<Script>> {
+        let (paths, now) = (project.files_ending(&[".pscript"]), SystemTime::now());
+        let mut kept = lock(&self.0);
+        let mut before = std::mem::replace(&mut *kept, HashMap::with_capacity(paths.len()));
+        let read = |path: PathBuf| {
+            let stamp = stamp(&path, now);
+            let script = match before.remove(&path) {
+                Some((then, script)) if Some(then) == stamp => script,
+                _ => Script::read(project.source(&path).ok()?),
+            };
+            kept.extend(stamp.map(|stamp| (path, (stamp, script.clone()))));
+            Some(script)
+        };
+        paths.into_iter().filter_map(read).collect()
+    }
+}
+
+/// The declarations of each name, with the script of each.
+type Declared<T> = BTreeMap<EcoString, Vec<(Source, Arc<T>)>>;
+
 #[derive(Default)]
 pub(super) struct Saved {
-    workflows: BTreeMap<EcoString, Vec<(Source, Offer)>>,
-    types: BTreeMap<EcoString, Vec<(Source, Arc<Json>)>>,
+    workflows: Declared<Manifest>,
+    types: Declared<Json>,
 }
 
 impl Saved {
-    /// Reads the project's scripts, with `own` in place of its file. One that cannot be read is passed over.
-    pub fn find(project: &Project, own: Option<&Source>) -> Self {
-        let on_disk = project.files_ending(&[".pscript"]).into_iter().filter_map(|path| project.source(path).ok());
-        let others = on_disk.filter(|source| own.is_none_or(|own| own.name() != source.name()));
+    /// What the project's scripts declare, with each unsaved text in place of its file.
+    pub fn find(runtime: &Runtime, unsaved: &[Source]) -> Self {
+        let mut scripts = runtime.scripts.current(&runtime.project);
+        scripts.retain(|script| unsaved.iter().all(|own| own.name() != script.source.name()));
+        scripts.extend(unsaved.iter().filter(|own| !super::is_document(own.name())).cloned().map(Script::read));
         let mut saved = Self::default();
-        for source in others.chain(own.filter(|own| !super::is_document(own.name())).cloned()) {
-            let declared = promptscript_script::declarations(&source);
-            if let Some(header) = declared.header {
-                saved.workflows.entry(header.module.clone()).or_default().push((source.clone(), header));
+        for Script { source, manifest, types } in scripts.iter().map(Arc::as_ref) {
+            if let Some(manifest) = manifest {
+                saved.workflows.entry(manifest.name.clone()).or_default().push((source.clone(), manifest.clone()));
             }
-            for (name, schema) in declared.types {
-                let known = saved.types.entry(name).or_default();
-                if known.iter().all(|(_, other)| *other != schema) {
-                    known.push((source.clone(), schema));
+            for (name, schema) in types {
+                let known = saved.types.entry(name.clone()).or_default();
+                if known.first().is_none_or(|(_, first)| first != schema) {
+                    known.push((source.clone(), schema.clone()));
                 }
             }
         }
         saved
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &EcoString> {
-        self.workflows.keys()
+    pub fn manifests(&self) -> impl Iterator<Item = &Arc<Manifest>> {
+        self.workflows.values().map(|found| &found[0].1)
     }
 
-    pub fn type_names(&self) -> impl Iterator<Item = &EcoString> {
-        self.types.keys()
+    pub fn types(&self) -> impl Iterator<Item = (&EcoString, &Source)> {
+        self.types.iter().map(|(name, found)| (name, &found[0].0))
     }
 
-    pub fn workflow(&self, name: &str) -> Option<Result<&(Source, Offer), Fault>> {
-        Some(only(self.workflows.get(name)?, "workflow", name))
+    pub fn workflow(&self, name: &str) -> Option<Result<(&Source, &Offer), Fault>> {
+        let found = only(self.workflows.get(name)?, "workflow", name);
+        Some(found.map(|(source, manifest)| (source, &*manifest.offers[0])))
     }
 
     pub fn declared_type(&self, name: &str) -> Option<Result<Arc<Json>, Fault>> {
