@@ -55,7 +55,9 @@ export function fileName(path: string): string {
 
 /** A name from a program as words: `document_generator.mod` is "Document generator". */
 export function title(name: string): string {
-  return sentence(name.replace(/\.mod\b/, "").replace(/[_.-]+/g, " "));
+  const words = name.replace(/\.mod\b/, "").split(/[ _.-]+/);
+  // A short word with no vowel is initials, as `llm` and `http` are.
+  return sentence(words.map((word) => (/^[b-df-hj-np-tv-xz]{2,4}$/.test(word) ? word.toUpperCase() : word)).join(" "));
 }
 
 /** A message with a capital first letter, unless it starts with a name from a program. */

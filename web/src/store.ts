@@ -49,13 +49,21 @@ export function kept<T>(name: string, initial: T): Store<T> {
     }
   };
   const store = new Store(read());
+  let isEcho = false;
   store.watch((value) => {
+    // Writing back what another tab wrote could undo its next change.
+    if (isEcho) return;
     try {
       localStorage.setItem(key, JSON.stringify(value));
     } catch {
       // With storage full or forbidden, the value lasts as long as the page.
     }
   });
-  addEventListener("storage", (event) => event.key === key && store.set(read()));
+  addEventListener("storage", (event) => {
+    if (event.key !== key) return;
+    isEcho = true;
+    store.set(read());
+    isEcho = false;
+  });
   return store;
 }

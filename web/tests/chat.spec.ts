@@ -99,7 +99,7 @@ test("a plan that sends something waits for consent, also over a reload, and can
   model.plans("Tell Ann", 'give "Lunch is at one" to mail.mod as $sent with to="ann@example.org";\noutputText($sent);');
   await open();
   const turn = await ask(page, "Tell Ann");
-  await expect(turn.getByRole("region", { name: "Plan" })).toContainText("Makes a lasting change");
+  await expect(turn.getByRole("region", { name: "Plan" })).toContainText(/Send an email.*Sends something out/);
   await turn.getByRole("button", { name: "Not now" }).click();
   await turn.getByRole("button", { name: "Try again" }).click();
   await expect(turn.getByRole("region", { name: "Plan" })).toContainText("ann@example.org");
@@ -180,6 +180,25 @@ test("a refusal and a failure say why", async ({ page, open, model }) => {
   await expect(turn.getByText("The printer is out of paper")).toBeVisible();
   await page.reload();
   await expect(page.getByRole("article")).toHaveText([/Feed my cat.*open a tin/, /Print it.*out of paper/]);
+});
+
+test("a guess shows what it would do before it runs", async ({ page, open, server }) => {
+  // Only the embedded planner guesses, and it needs a download, so its one reply is played back here.
+  const script = "give $prompt to shout.mod as $loud;\noutputText($loud);";
+  const guesses = [
+    { chain: ["shout"], script, lacks: null },
+    { chain: ["mail"], script: "", lacks: "`to`" },
+  ];
+  const json = { error: { code: "unsure", message: "the request is unclear" }, guesses };
+  await page.route("**/runs", (route) => route.fulfill({ status: 422, json }), { times: 1 });
+  await open();
+  const turn = await ask(page, "hmm");
+  await expect(turn.getByRole("button", { name: "Mail" })).toBeDisabled();
+  await turn.getByRole("button", { name: "Shout" }).click();
+  await expect(turn.getByRole("region", { name: "Plan" })).toContainText("Put a text in capitals");
+  expect(await server.call("/runs")).toEqual([]);
+  await turn.getByRole("button", { name: "Run this plan" }).click();
+  await expect(turn.getByText("HMM", { exact: true })).toBeVisible();
 });
 
 test("opentaskmanager opens the Task Manager beside the chat, but not when the chat is read again", async ({

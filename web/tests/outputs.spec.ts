@@ -113,3 +113,17 @@ test("text from users, files and models stays text, and fetches nothing", async 
     elsewhere.close();
   }
 });
+
+test("a flood of messages and a huge text are shown a page at a time", async ({ page, open, server }) => {
+  const script = `$n = 0;
+    repeat 5000 { $n++; feedback("Message " + $n); }
+    $text = "word ";
+    repeat 20 { $text += $text; }
+    outputText($text);`;
+  await server.run({ script, session: "flood" });
+  await open("/chat/flood");
+  await expect(page.getByRole("button", { name: "Show more (5,142,880 characters)" })).toBeAttached();
+  await expect(page.getByText(/^Message \d+$/)).toHaveCount(49);
+  await page.getByRole("button", { name: "Show earlier (4,951)" }).click();
+  await expect(page.getByText(/^Message \d+$/)).toHaveCount(99);
+});

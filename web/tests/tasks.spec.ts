@@ -27,7 +27,7 @@ test("a live run shows its progress and its task's PID and heartbeat, and can be
   const run = await server.run({ workflow: "slow_job.pscript", wait: false });
   const live = page.getByRole("region", { name: "Slow job" });
   await expect(live.getByRole("progressbar", { name: "Progress" })).toHaveAttribute("aria-valuenow", "25");
-  await expect(live.getByText(/Heartbeat .* ago/)).toBeVisible();
+  await expect(live.getByText("Heartbeat just now")).toBeVisible();
   await expect(async () => {
     const [task] = await server.call<Task[]>("/tasks");
     await expect(live.getByText(`PID ${task?.pid}`)).toBeVisible({ timeout: 2000 });

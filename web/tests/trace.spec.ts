@@ -39,7 +39,7 @@ give "x" to broken.mod else { report $error; }`;
 
   await source.getByText("shout.mod").click();
   await expect(details).toContainText("Decided byThe runtime");
-  const output = details.getByRole("region", { name: "Output" }).locator("p");
+  const output = details.getByRole("region", { name: "Output" }).locator(".quoted");
   const first = await output.innerText();
   await details.getByRole("button", { name: "The time after" }).click();
   await expect(details).toContainText("2 of 2");

@@ -2,7 +2,7 @@
 
 import { MessageSquareText, Play } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { changed } from "../api/changes";
 import { api } from "../api/client";
 import { useResource } from "../api/hooks";
@@ -13,7 +13,7 @@ import { isSaved, runTitle, workflowTitle } from "../run/names";
 import { RunDialog } from "../run/RunDialog";
 import { RunView } from "../run/RunView";
 import { useStore } from "../store";
-import { Button, Dialog, Empty, Loading, Paged, Problem, useTitle } from "../ui";
+import { Button, Dialog, Empty, Loading, LongText, Paged, Problem, useTitle } from "../ui";
 import { Composer, type Message, NO_MESSAGE } from "./Composer";
 import { ExchangeView } from "./ExchangeView";
 import { begin, type Exchange, exchanges, forget, hasBecomeRun, newId } from "./exchanges";
@@ -40,7 +40,7 @@ function Turn({ workflow, text, files, children }: TurnProps) {
               <Play /> {workflowTitle(workflow)}
             </strong>
           )}
-          {text && <p class="verbatim long-text">{text}</p>}
+          {text && <LongText text={text} />}
         </div>
       </div>
       {children}
@@ -75,11 +75,26 @@ function interleave(runs: RunSummary[], open: Exchange[]): (RunSummary | Exchang
 export function Chat({ session }: { session: string }) {
   const load = async () => (session ? (await api.runs(MOST_RUNS, session)).toReversed() : []);
   const { data, error } = useResource(session, load, { live: true });
-  const runs = data ?? [];
-  const own = useStore(exchanges).filter((exchange) => exchange.session === session);
-  const open = own.filter((exchange) => !hasBecomeRun(exchange, runs));
-  useEffect(() => forget(own.filter((exchange) => !open.includes(exchange))));
-  const turns = interleave(runs, open);
+  const all = useStore(exchanges);
+  // Typing a request must not draw the thread again.
+  const { turns, done, thread } = useMemo(() => {
+    const [runs, own] = [data ?? [], all.filter((exchange) => exchange.session === session)];
+    const done = own.filter((exchange) => hasBecomeRun(exchange, runs));
+    const turns = interleave(
+      runs,
+      own.filter((exchange) => !done.includes(exchange)),
+    );
+    return {
+      turns,
+      done,
+      thread: (
+        <Paged items={turns} size={15} fromEnd>
+          {drawTurn}
+        </Paged>
+      ),
+    };
+  }, [data, all, session]);
+  useEffect(() => forget(done), [done]);
   const [first] = turns;
   useTitle(first ? ("stage" in first ? first.said : runTitle(first)).slice(0, 60) : "New chat");
 
@@ -160,9 +175,7 @@ export function Chat({ session }: { session: string }) {
       <h1 class="visually-hidden">Chat</h1>
       <div class="thread" ref={scroller}>
         <div class="turns" role="log" aria-label="Messages">
-          <Paged items={turns} size={15} fromEnd>
-            {drawTurn}
-          </Paged>
+          {thread}
           {!data && (error ? <Problem error={error} /> : turns.length === 0 && <Loading />)}
           {data && turns.length === 0 && (
             <Empty icon={MessageSquareText} title="This chat is empty">

@@ -1,12 +1,12 @@
 /** The answer to a request that has not become a run. */
 
-import { Play, RotateCw, Route, Square } from "lucide-preact";
+import { CircleStop, Play, RotateCw, Route } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Guess } from "../api/types";
 import { Effects } from "../run/Effects";
 import { chainText } from "../run/PlanView";
 import { Throbber } from "../run/RunView";
-import { Button, Code, Problem, useNow } from "../ui";
+import { Button, Code, Problem, Ticked, useNow } from "../ui";
 import { confirm, decline, type Exchange, isSending, isWhole, type Proposal, pick, send, stop } from "./exchanges";
 
 /** How long planning may take before the wait is explained. */
@@ -22,7 +22,7 @@ function Planning({ exchange }: Props) {
     <>
       <div class="row">
         <Throbber>{isPlanned ? "Working out the steps…" : "Starting…"}</Throbber>
-        <Button kind="quiet" small icon={Square} onClick={() => stop(exchange)}>
+        <Button kind="quiet" small icon={CircleStop} onClick={() => stop(exchange)}>
           Stop
         </Button>
       </div>
@@ -69,7 +69,11 @@ function Proposed({ exchange, proposal }: Props & { proposal: Proposal }) {
 function Guesses({ exchange, guesses }: Props & { guesses: Guess[] }) {
   return (
     <>
-      <p>I am not sure what you mean. Pick one of these, or say it another way.</p>
+      <p>
+        {guesses.every(({ lacks }) => lacks)
+          ? "I need a little more to go on."
+          : "I am not sure what you mean. Pick one of these, or say it another way."}
+      </p>
       {guesses.map((guess) => (
         <button
           key={guess.script}
@@ -83,7 +87,9 @@ function Guesses({ exchange, guesses }: Props & { guesses: Guess[] }) {
           </span>
           <span class="grow">
             <strong>{chainText(guess.chain)}</strong>
-            <span class="muted small">{guess.lacks ? `Ask again, with ${guess.lacks}` : "See what it would do"}</span>
+            <span class="muted small">
+              <Ticked text={guess.lacks ? `Ask again, with ${guess.lacks}` : "See what it would do"} />
+            </span>
           </span>
         </button>
       ))}

@@ -27,10 +27,13 @@ const ICONS: Record<string, LucideIcon> = {
 
 const offerTitle = (offer: Offer) => title(`${offer.module} ${offer.function ?? ""}`.trim());
 
+const isUseful = (offer: Offer) => offer.ready && offer.examples.length > 0;
+
 function Catalogue({ offers, onPick, onClose }: { offers: Offer[]; onPick(text: string): void; onClose(): void }) {
   const [search, setSearch] = useState("");
   const words = (offer: Offer) => [offerTitle(offer), offer.description, ...offer.examples].join(" ").toLowerCase();
-  const found = offers.filter((offer) => words(offer).includes(search.trim().toLowerCase()));
+  const usefulFirst = offers.toSorted((a, b) => Number(isUseful(b)) - Number(isUseful(a)));
+  const found = usefulFirst.filter((offer) => words(offer).includes(search.trim().toLowerCase()));
   return (
     <Dialog title="Everything that can be done here" wide onClose={onClose}>
       <input

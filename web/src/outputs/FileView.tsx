@@ -1,11 +1,11 @@
 /** A run's file. It needs the token, so it is fetched and handed to the browser as a blob. */
 
-import { Download, FileText } from "lucide-preact";
+import { Download, FileText, Maximize2 } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { api } from "../api/client";
 import { useAction, useResource } from "../api/hooks";
 import { fileName, size } from "../format";
-import { Button, IconButton, Loading, Problem } from "../ui";
+import { Button, Dialog, IconButton, Loading, Problem } from "../ui";
 
 type Props = { run: string; path: string };
 type Medium = "image" | "audio" | "video";
@@ -51,6 +51,7 @@ function Media({ run, path, medium: Player }: Props & { medium: Medium }) {
   const name = fileName(path);
   const { data: blob, error } = useResource(`${run} ${path}`, () => api.file(run, path));
   const [unplayable, setUnplayable] = useState(false);
+  const [enlarged, setEnlarged] = useState(false);
   const url = useMemo(() => blob && URL.createObjectURL(blob), [blob]);
   useEffect(() => () => URL.revokeObjectURL(url ?? ""), [url]);
   if (error) return <Problem error={error} />;
@@ -60,9 +61,17 @@ function Media({ run, path, medium: Player }: Props & { medium: Medium }) {
   return (
     <figure class="card media">
       {Player === "image" ? <img alt={name} {...shared} /> : <Player controls aria-label={name} {...shared} />}
+      {enlarged && (
+        <Dialog title={name} wide onClose={() => setEnlarged(false)}>
+          <img class="enlarged" alt={name} src={url} />
+        </Dialog>
+      )}
       <figcaption class="small">
         <span class="clip">{name}</span>
         <span class="muted grow">{size(blob.size)}</span>
+        {Player === "image" && (
+          <IconButton small icon={Maximize2} label={`Enlarge ${name}`} onClick={() => setEnlarged(true)} />
+        )}
         <IconButton small icon={Download} label={`Download ${name}`} onClick={() => save(blob, name)} />
       </figcaption>
     </figure>

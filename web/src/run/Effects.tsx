@@ -1,7 +1,9 @@
 import { CalendarClock, Eye, PenLine, Send, Sparkles } from "lucide-preact";
-import type { Abilities, Ability } from "../api/types";
+import { api } from "../api/client";
+import { useResource } from "../api/hooks";
+import type { Abilities, Ability, Offer } from "../api/types";
 import { asText, title } from "../format";
-import { Badge } from "../ui";
+import { Badge, Ticked } from "../ui";
 import "./run.css";
 
 function often(most: number | null): string {
@@ -9,40 +11,58 @@ function often(most: number | null): string {
   return most === 1 ? "once" : `up to ${most.toLocaleString("en")} times`;
 }
 
-function Effect({ ability: { name, effect, ai, most, destinations } }: { ability: Ability }) {
-  const sends = destinations !== undefined && destinations.length > 0;
+/** What an ability does: for an offer, the headline of its description. */
+function headline({ name, effect }: Ability, offers: Offer[]): string | undefined {
+  if (name === "~=") return "Judge what a text means";
+  if (name.startsWith("@")) return `${effect === "read" ? "Read" : "Change"} ${name}`;
+  const offer = offers.find((offer) => [offer.module, "mod", offer.function ?? []].flat().join(".") === name);
+  return offer?.description.split(/[:.](?:\s|$)/)[0];
+}
+
+function Consequence({ ability: { effect, destinations = [] } }: { ability: Ability }) {
+  if (destinations.length > 0) {
+    return (
+      <Badge tone="warn" icon={Send}>
+        Sends something out
+      </Badge>
+    );
+  }
+  if (effect === "read") return <Badge icon={Eye}>Changes nothing</Badge>;
+  return (
+    <Badge tone={effect === "write" ? "warn" : "info"} icon={PenLine}>
+      {effect === "write" ? "Makes a lasting change" : "Saves something"}
+    </Badge>
+  );
+}
+
+function Effect({ ability, words }: { ability: Ability; words: string | undefined }) {
+  const { name, effect, ai, most, destinations } = ability;
   return (
     <li>
       <span class="grow">
-        {name === "~=" ? "Judge what a text means" : title(name)} <span class="muted small">{often(most)}</span>
+        <Ticked text={words || title(name)} />
+        <span class="muted small">
+          {words && name.includes(".mod") ? `${title(name)}, ${often(most)}` : title(often(most))}
+        </span>
       </span>
       {ai && (
         <Badge tone="model" icon={Sparkles}>
-          Asks a model
+          Uses a model
         </Badge>
       )}
-      {sends && (
-        <Badge tone="warn" icon={Send}>
-          Reaches outside
-        </Badge>
-      )}
-      {effect !== "read" && (
-        <Badge tone={effect === "write" ? "warn" : "info"} icon={PenLine}>
-          {effect === "write" ? "Makes a lasting change" : "Saves something"}
-        </Badge>
-      )}
-      {effect === "read" && !ai && !sends && <Badge icon={Eye}>Changes nothing</Badge>}
+      {(!ai || effect !== "read" || destinations) && <Consequence ability={ability} />}
     </li>
   );
 }
 
 /** All that a workflow may do, in everyday words. */
 export function Effects({ can }: { can: Abilities }) {
+  const offers = useResource("modules", api.modules).data ?? [];
   const abilities = [...can.calls, ...can.models, ...can.objects];
   return (
     <ul class="effects plain-list" aria-label="What it may do">
       {abilities.map((ability) => (
-        <Effect key={ability.name} ability={ability} />
+        <Effect key={ability.name} ability={ability} words={headline(ability, offers)} />
       ))}
       {can.watches.map(({ event, params }, i) => (
         <li key={i}>

@@ -13,7 +13,12 @@ import { Effects } from "./Effects";
 
 /** A plan's offers in order, on one line. */
 export function chainText(chain: string[]): string {
-  return chain.map(title).join(" → ") || "Answer directly";
+  return (
+    chain
+      .filter((offer, i) => offer !== chain[i - 1])
+      .map(title)
+      .join(" → ") || "Answer directly"
+  );
 }
 
 function SavePlan({ plan, onClose }: { plan: Plan; onClose(): void }) {

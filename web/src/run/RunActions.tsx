@@ -1,4 +1,4 @@
-import { Play, RotateCw, Square } from "lucide-preact";
+import { CircleStop, Play, RotateCw } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { changed } from "../api/changes";
 import { api } from "../api/client";
@@ -31,7 +31,7 @@ export function RunActions({ run, status, kind = "plain", onRerun }: Props) {
   return (
     <>
       {status === "interrupted" && button("Resume", Play, "Carry on from where it was cut off", () => api.resume(run))}
-      {!isOver && button("Stop", Square, "Cancel this run", () => api.cancel(run))}
+      {!isOver && button("Stop", CircleStop, "Cancel this run", () => api.cancel(run))}
       {isOver &&
         onRerun &&
         button("Rerun", RotateCw, "Run it again, repeating no step that succeeded", () => api.rerun(run).then(onRerun))}

@@ -8,7 +8,7 @@ import { duration, size, title } from "../format";
 import { OutputView } from "../outputs/OutputView";
 import { href } from "../router";
 import { taskPanel } from "../tasks/panel";
-import { Markdown, Notice, Paged, Problem, ProgressBar, StatusBadge } from "../ui";
+import { CopyButton, Markdown, Notice, Paged, Problem, ProgressBar, StatusBadge } from "../ui";
 import type { Activity, Item } from "./activity";
 import { PlanView } from "./PlanView";
 import { RunActions } from "./RunActions";
@@ -107,6 +107,7 @@ export function RunView({ run, onRerun }: { run: string; onRerun?(run: Run): voi
   const drafts = [...activity.drafts].filter(([, draft]) => draft.shown).slice(-DRAFTS);
   const isWorking = status === "running";
   const showsBar = progress !== null && progress.ok !== true;
+  const words = end?.outputs.flatMap(({ type, value }) => (type === "text" ? [value] : [])).join("\n\n");
   const took = info.ended && duration(Date.parse(info.ended) - Date.parse(info.started));
   return (
     <div class="run stack">
@@ -138,6 +139,7 @@ export function RunView({ run, onRerun }: { run: string; onRerun?(run: Run): voi
         <StatusBadge status={status} />
         {took && <span>{took}</span>}
         <RunActions run={run} status={status} kind="quiet" onRerun={status === "completed" ? undefined : onRerun} />
+        {end && words && <CopyButton text={words} />}
         <a class="button quiet small" href={href("runs", run)}>
           <ListTree /> See the steps
         </a>

@@ -9,7 +9,7 @@ import { useAction } from "../api/hooks";
 import type { Answer, Wait } from "../api/types";
 import { asText } from "../format";
 import { Store, useStore } from "../store";
-import { Button, Problem, Ticked, Time } from "../ui";
+import { Button, LongText, Problem, Time } from "../ui";
 import "./run.css";
 
 const HEADINGS: Record<Wait["kind"], string> = {
@@ -35,6 +35,11 @@ export function Answered({ wait }: { wait: Wait }) {
       <strong class="clip">{answer ?? "Closed"}</strong>
     </p>
   );
+}
+
+/** The second click of a double click must not answer the question that takes this one's place. */
+function ignoreRepeat(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
 }
 
 /** `children` say where the question comes from. */
@@ -124,7 +129,7 @@ export function WaitCard({ wait, children }: { wait: Wait; children?: ComponentC
   };
 
   return (
-    <section class="card wait" aria-label={HEADINGS[kind]} aria-busy={sending.busy}>
+    <section class="card wait" aria-label={HEADINGS[kind]} aria-busy={sending.busy} onClickCapture={ignoreRepeat}>
       <header class="row">
         <Hand />
         <h3 class="grow">{HEADINGS[kind]}</h3>
@@ -146,9 +151,7 @@ export function WaitCard({ wait, children }: { wait: Wait; children?: ComponentC
         />
       ) : (
         // What is approved is shown to the letter, so that no markup can hide a part of it.
-        <p class="verbatim long-text" dir="auto">
-          {kind === "operator" ? <Ticked text={wait.question} /> : wait.question}
-        </p>
+        <LongText text={wait.question} />
       )}
       <Problem error={sending.error} />
       <div class="row">

@@ -15,7 +15,7 @@ export type Activity = {
   busy: boolean;
   progress: { percent: number | null; message: string; ok?: boolean } | null;
   download: { what: string; done: number; total: number } | null;
-  /** The text that models are writing, by effect. An output hides what came before it. */
+  /** The text that models are writing, by effect. Whatever the run says next hides them. */
   drafts: Map<string, { text: string; shown: boolean }>;
   /** The AI tasks under way, by id. */
   tasks: Map<string, Task>;
@@ -31,6 +31,9 @@ export function noActivity(): Activity {
 /** Adds an event in place, since a run may have many thousands. */
 export function apply(activity: Activity, event: RunEvent): void {
   const { items, drafts, tasks } = activity;
+  if (["output", "feedback", "wait"].includes(event.event)) {
+    for (const draft of drafts.values()) draft.shown = false;
+  }
   switch (event.event) {
     case "start":
       activity.download = null;
@@ -55,7 +58,6 @@ export function apply(activity: Activity, event: RunEvent): void {
       break;
     case "output":
       items.push({ kind: "output", output: { type: event.type, value: event.value } });
-      for (const draft of drafts.values()) draft.shown = false;
       break;
     case "task":
       if (["start", "heartbeat", "progress"].includes(event.state)) tasks.set(event.id, event);

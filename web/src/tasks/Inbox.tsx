@@ -2,9 +2,19 @@ import { Inbox as InboxIcon } from "lucide-preact";
 import { api } from "../api/client";
 import { useResource } from "../api/hooks";
 import { href } from "../router";
-import { isSaved, workflowTitle } from "../run/names";
+import { isSaved, runTitle } from "../run/names";
 import { WaitCard } from "../run/WaitCard";
 import { Empty, Loading, Paged, Problem } from "../ui";
+
+/** A link to the run that asks, by its workflow or else its request. */
+function Origin({ run, workflow }: { run: string; workflow: string }) {
+  const prompt = useResource(run, async () => (isSaved(workflow) ? "" : (await api.run(run)).prompt)).data;
+  return (
+    <a class="origin small clip" href={href("runs", run)}>
+      {prompt === undefined ? "…" : runTitle({ workflow, prompt })}
+    </a>
+  );
+}
 
 /** Every question that waits for a person. */
 export function Inbox() {
@@ -22,9 +32,7 @@ export function Inbox() {
       <Paged items={waits} size={20}>
         {(wait) => (
           <WaitCard key={wait.id} wait={wait}>
-            <a class="small" href={href("runs", wait.run)}>
-              {isSaved(wait.workflow) ? workflowTitle(wait.workflow) : "See the steps"}
-            </a>
+            <Origin run={wait.run} workflow={wait.workflow} />
           </WaitCard>
         )}
       </Paged>

@@ -30,7 +30,7 @@ function TaskRow({ task, now }: { task: Task; now: number }) {
       </span>
       <span class="muted">PID {task.pid}</span>
       <Badge tone={isWell ? "ok" : "warn"} icon={HeartPulse}>
-        Heartbeat {duration(Math.max(silence, 100))} ago
+        Heartbeat {silence < 2000 ? "just now" : `${duration(silence)} ago`}
       </Badge>
       <ProgressBar percent={task.percent > 0 || !isWell ? task.percent : null} label={title(task.module)} />
     </li>
@@ -52,13 +52,15 @@ function LiveRun({ run, tasks }: { run: RunSummary; tasks: Task[] }) {
             Started <Time at={run.started} />
           </p>
         </div>
-        <StatusBadge status={run.status} />
-        {wait && (
-          <a class="button small" href={href("tasks", "inbox")}>
-            Answer
-          </a>
-        )}
-        <RunActions run={run.run} status={run.status} />
+        <div class="row">
+          <StatusBadge status={run.status} />{" "}
+          {wait && (
+            <a class="button small" href={href("tasks", "inbox")}>
+              Answer
+            </a>
+          )}{" "}
+          <RunActions run={run.run} status={run.status} />
+        </div>
       </header>
       {wait && <p class="muted small clip">{wait.question}</p>}
       {progress && progress.ok === undefined && (

@@ -5,7 +5,7 @@ import type { ComponentChildren } from "preact";
 import type { Json, StepTrace, TraceEntry, Verdict } from "../api/types";
 import { asText, cost, duration, isObject } from "../format";
 import { OutputView, ValueView } from "../outputs/OutputView";
-import { Badge, Notice, Problem, ProgressBar } from "../ui";
+import { Badge, LongText, Notice, Problem, ProgressBar } from "../ui";
 import { describe, isModels } from "./describe";
 import { type Span, spent } from "./timeline";
 
@@ -42,7 +42,7 @@ export function Value({ run, name, value, type }: { run: string; name: string; v
   return (
     <Part name={name}>
       {typeof value === "string" && (type ?? "text") === "text" ? (
-        <p class="verbatim quoted">{value}</p>
+        <LongText class="verbatim quoted" text={value} />
       ) : type ? (
         <OutputView run={run} output={{ type, value }} />
       ) : (
@@ -116,7 +116,7 @@ export function Details({ run, span }: { run: string; span: Span }) {
             </Badge>
           )}
         </Fact>
-        {answered.length > 0 && <Fact name={isModels(span) ? "Model" : "Asked the model"}>{answered.join(", ")}</Fact>}
+        {answered.length > 0 && <Fact name="Model">{answered.join(", ")}</Fact>}
         <Fact name="Took">{duration(span.end - span.start)}</Fact>
         {tokens > 0 && <Fact name="Tokens">{tokens.toLocaleString("en")}</Fact>}
         {price > 0 && <Fact name="Cost">{cost(price)}</Fact>}

@@ -57,7 +57,10 @@ const URGENCY = ["tone-accent", "tone-model", "tone-info", "tone-warn", "tone-da
 function PassageRow({ passage, doings, language }: { passage: Passage; doings?: Doings; language: string }) {
   const times = doings?.spans.length ?? 0;
   return (
-    <div class={`passage ${language} ${doings ? `ran ${doings.tone}` : ""}`}>
+    <div
+      class={`passage ${language} ${doings ? `ran ${doings.tone}` : ""}`}
+      style={{ "--indent": `${Math.min(passage.text.search(/\S|$/), 16)}ch` }}
+    >
       <span class="muted">{passage.first}</span>
       <Highlighted text={passage.text} language={language} />
       {times > 1 && <span class="badge">×{times.toLocaleString("en")}</span>}
@@ -199,7 +202,8 @@ export function Explorer({ trace }: { trace: Trace }) {
             <IconButton small icon={X} label="Back to the whole run" onClick={() => pick({})} />
           )}
         </header>
-        <div class="stack" key={span?.key}>
+        {/* biome-ignore lint/a11y/noNoninteractiveTabindex: It scrolls, so the keyboard must reach it. */}
+        <div class="stack" key={span?.key} tabIndex={0}>
           {passage === failed && trace.end && <Ending end={trace.end} />}
           {span ? (
             <Details run={trace.run} span={span} />

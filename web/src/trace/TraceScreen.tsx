@@ -25,7 +25,7 @@ function summary({ started, ended, end }: Trace): string {
     ended && duration(Date.parse(ended) - Date.parse(started)),
     usage?.calls && count(usage.calls, "call"),
     usage?.tokens && count(usage.tokens, "token"),
-    usage?.cost && `cost ${cost(usage.cost)}`,
+    usage?.cost && `cost\u00a0${cost(usage.cost)}`,
   ];
   return facts.filter(Boolean).join(" · ");
 }

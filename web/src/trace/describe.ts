@@ -33,8 +33,9 @@ function conversation(messages: JsonObject[]): string {
 function asked({ request, step, state }: TraceEntry): Description {
   if (step) {
     const { kind, text, input, output, error } = step;
-    const icon = kind === "decision" ? Split : Pilcrow;
-    return { icon, label: text.replace(/\s*\{$/, "") || title(kind), input, output, error: error ?? undefined };
+    const chosen = kind === "decision" && typeof output === "string";
+    const label = chosen ? `Decision: ${output}` : text.replace(/\s*\{$/, "") || title(kind);
+    return { icon: kind === "decision" ? Split : Pilcrow, label, input, output, error: error ?? undefined };
   }
   if (state === "part") return { icon: Sparkles, label: "The model's reply" };
   if (request === "now") return { icon: Clock, label: "Read the clock" };
@@ -63,8 +64,9 @@ export function describe(entry: TraceEntry): Description {
   return failed ? { ...description, error: failed.message } : description;
 }
 
-/** Whether a model settled what a span did. Where a module asked one on the way, its reply is a row of its own. */
-export function isModels({ entry: { step, request, state } }: Span): boolean {
+/** Whether a model settled what a span did. That includes a module that asked one. */
+export function isModels({ entry: { step, request, state }, children }: Span): boolean {
   if (step) return step.decided_by === "model";
-  return state === "part" || (typeof request === "object" && (request.judge ?? request.ask) !== undefined);
+  if (state === "part" || children.length > 0) return true;
+  return typeof request === "object" && (request.judge ?? request.ask) !== undefined;
 }

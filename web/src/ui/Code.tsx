@@ -1,6 +1,7 @@
 import { useEffect, useMemo } from "preact/hooks";
 import { Store, useStore } from "../store";
 import { CopyButton } from "./Button";
+import { LongText } from "./LongText";
 
 const highlighter = new Store<typeof import("./highlight") | null>(null);
 
@@ -19,9 +20,9 @@ export function Highlighted({ text, language }: Props) {
 export function Code({ text, language }: Props) {
   return (
     <div class="code">
-      <pre>
-        <Highlighted text={text.trimEnd()} language={language} />
-      </pre>
+      <LongText text={text.trimEnd()} class="lines">
+        {(shown) => <Highlighted text={shown} language={language} />}
+      </LongText>
       <CopyButton text={text} />
     </div>
   );

@@ -4,6 +4,7 @@ import { Lexer, type MarkedToken, type Token } from "marked";
 import { type ComponentChildren, h } from "preact";
 import { useMemo } from "preact/hooks";
 import { Code } from "./Code";
+import { LongText } from "./LongText";
 
 /** A longer text is shown as it is, since some Markdown takes far more than linear time to read. */
 const LONGEST = 30_000;
@@ -85,7 +86,7 @@ function read(text: string): ComponentChildren {
   } catch {
     // Nesting deep enough to overflow the stack.
   }
-  return <p class="verbatim long-text">{text}</p>;
+  return <LongText text={text} />;
 }
 
 export function Markdown({ text }: { text: string }) {

@@ -7,6 +7,7 @@ export { Button, CopyButton, IconButton } from "./Button";
 export { Code, Highlighted } from "./Code";
 export { Dialog } from "./Dialog";
 export { Empty } from "./Empty";
+export { LongText } from "./LongText";
 export { lazy } from "./lazy";
 export { Markdown, SafeLink } from "./Markdown";
 export { Notice, Problem, Ticked } from "./Notice";
