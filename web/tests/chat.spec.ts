@@ -182,6 +182,17 @@ test("a refusal and a failure say why", async ({ page, open, model }) => {
   await expect(page.getByRole("article")).toHaveText([/Feed my cat.*open a tin/, /Print it.*out of paper/]);
 });
 
+test("requests keep their order when a later one is answered first", async ({ page, open, model }) => {
+  const [asked, letPlan] = gate();
+  model.on("Request: Be slow", () => asked.then(() => '```pscript\noutputText("Slow answer");\n```'));
+  model.on("Request: Be quick", "CANNOT: Not today.");
+  await open();
+  await (await ask(page, "Be slow")).waitFor();
+  await expect((await ask(page, "Be quick")).getByText("Not today.")).toBeVisible();
+  letPlan();
+  await expect(page.getByRole("article")).toHaveText([/Slow answer/, /Not today/]);
+});
+
 test("a guess shows what it would do before it runs", async ({ page, open, server }) => {
   // Only the embedded planner guesses, and it needs a download, so its one reply is played back here.
   const script = "give $prompt to shout.mod as $loud;\noutputText($loud);";

@@ -40,8 +40,15 @@ export function newId(): string {
   return Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-function move({ id }: Exchange, stage: Stage): void {
-  exchanges.set(exchanges.value.map((other) => (other.id === id ? { ...other, stage } : other)));
+function move({ id, session, after }: Exchange, stage: Stage): void {
+  const place = exchanges.value.findIndex((other) => other.id === id);
+  const moved = exchanges.value.map((other, i) => {
+    if (i === place) return { ...other, stage };
+    // What was asked while this one was being planned stays below its run.
+    const follows = place >= 0 && i > place && other.session === session && other.after === after;
+    return follows && stage.is === "started" ? { ...other, after: stage.run } : other;
+  });
+  exchanges.set(moved);
 }
 
 export const isSending = ({ id }: Exchange) => sending.has(id);
@@ -114,7 +121,8 @@ export function hasBecomeRun({ stage, start, after }: Exchange, runs: RunSummary
 }
 
 /** Drops the exchanges that runs now stand for. */
-export function forget(done: Exchange[]): void {
+export function forget(replaced: Exchange[]): void {
+  const done = replaced.filter((exchange) => !isSending(exchange));
   if (done.length === 0) return;
   for (const { id } of done) attached.delete(id);
   exchanges.set(exchanges.value.filter(({ id }) => !done.some((exchange) => exchange.id === id)));
