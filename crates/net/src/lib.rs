@@ -37,9 +37,16 @@ pub fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 425 | 429 | 500 | 502..=504 | 529)
 }
 
-/// How long `Retry-After` asks us to wait, given in seconds or as a date.
+/// How long a reply asks us to wait. OpenAI and Azure may say it only in milliseconds.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let precise = || Duration::try_from_secs_f64(header("retry-after-ms")?.parse::<f64>().ok()? / 1000.0).ok();
+    precise().or_else(|| parse_retry_after(header(RETRY_AFTER.as_str())?))
+}
+
+/// The value of a `Retry-After` header, which is seconds or a date.
+pub fn parse_retry_after(text: &str) -> Option<Duration> {
+    let text = text.trim();
     let until = || jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     let seconds = text.parse().ok().or_else(|| Some(until()?.duration_since(jiff::Timestamp::now()).as_secs_f64()))?;
     Duration::try_from_secs_f64(f64::max(seconds, 0.0)).ok()

@@ -40,6 +40,7 @@ struct Remote {
 impl Remote {
     /// Sends a prompt, and moves on to another way of carrying its schema when the server refuses one.
     async fn exchange(&self, prompt: &Prompt, session: &dyn Session) -> Result<Completion, Refusal> {
+        let prompt = &*turn::adopt(prompt, &self.server.model);
         let carriers = self.server.provider.carriers();
         let mut index = self.carrier.load(Ordering::Relaxed);
         loop {

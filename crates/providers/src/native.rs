@@ -29,7 +29,8 @@ pub async fn send(server: &Server, adapter: AdapterKind, turn: &Turn<'_>) -> Res
         model: ModelIden::new(adapter, server.model.trim_start_matches("models/")),
     };
     let (request, options) = (request(&server.model, turn)?, options(server, turn));
-    let end = if turn.prompt.stream {
+    // Anthropic times out a long reply that is not streamed, and any reply may be long unless `max_tokens` is low.
+    let end = if turn.prompt.stream || (server.home && adapter == AdapterKind::Anthropic) {
         // `genai`'s error for a blocked prompt leaves out the reason, which only the frame has.
         let blocked = Arc::new(OnceLock::new());
         let seen = blocked.clone();
@@ -126,7 +127,9 @@ async fn follow(mut stream: ChatStream, turn: &Turn<'_>) -> Result<StreamEnd, Re
         match stream.next().await.transpose()? {
             Some(ChatStreamEvent::Chunk(chunk)) => {
                 size += chunk.content.len();
-                turn.session.delta(&chunk.content);
+                if turn.prompt.stream {
+                    turn.session.delta(&chunk.content);
+                }
             }
             Some(ChatStreamEvent::End(end)) => return Ok(end),
             Some(_) => {}
@@ -164,12 +167,9 @@ fn completion(end: StreamEnd, model: &str) -> Result<Completion, Refusal> {
     }
     let usage = end.captured_usage.unwrap_or_default();
     let count = |tokens: Option<i32>| tokens.and_then(|n| u64::try_from(n).ok()).unwrap_or(0);
-    Ok(Completion {
-        reply,
-        input_tokens: count(usage.prompt_tokens),
-        output_tokens: count(usage.completion_tokens),
-        truncated,
-    })
+    // Gemini counts no reply when its limit was spent on thinking, which is still paid for.
+    let output = usage.completion_tokens.or_else(|| usage.completion_tokens_details?.reasoning_tokens);
+    Ok(Completion { reply, input_tokens: count(usage.prompt_tokens), output_tokens: count(output), truncated })
 }
 
 impl From<Error> for Refusal {
@@ -202,4 +202,48 @@ fn unanswered(body: Json) -> Refusal {
 
 fn block_reason(body: &Json) -> Option<String> {
     body["promptFeedback"]["blockReason"].as_str().map(String::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use promptscript_core::{Fault, File, MAIN, ModelSettings, Prompt, Session};
+    use serde_json::json;
+    use wiremock::matchers::body_partial_json;
+    use wiremock::{Mock, MockServer, ResponseTemplate};
+
+    use super::*;
+
+    struct Unwatched;
+
+    impl Session for Unwatched {
+        fn delta(&self, text: &str) {
+            panic!("`{text}` was shown");
+        }
+
+        fn download(&self, _: &str, _: u64, _: u64) {}
+
+        fn read(&self, _: &File) -> Result<Vec<u8>, Fault> {
+            Ok(Vec::new())
+        }
+    }
+
+    #[tokio::test]
+    async fn anthropics_own_server_streams_even_what_nobody_watches() {
+        let events = [
+            ("content_block_delta", json!({ "delta": { "text": "Hi" } })),
+            ("message_delta", json!({ "delta": { "stop_reason": "end_turn" } })),
+            ("message_stop", json!({})),
+        ];
+        let body = events.map(|(name, data)| format!("event: {name}\ndata: {data}\n\n")).concat();
+        let (mock, response) =
+            (MockServer::start().await, ResponseTemplate::new(200).set_body_raw(body, "text/event-stream"));
+        Mock::given(body_partial_json(json!({ "stream": true }))).respond_with(response).mount(&mock).await;
+
+        let (provider, model, url) = (Some("anthropic".into()), Some("m1".into()), Some(mock.uri()));
+        let mut server = Server::new(&ModelSettings { provider, model, url, ..ModelSettings::default() }).unwrap();
+        server.home = true;
+        let prompt = Prompt::new(MAIN, "", "Hello");
+        let outcome = send(&server, AdapterKind::Anthropic, &Turn::new(&prompt, Carrier::Tool, &Unwatched)).await;
+        assert_eq!(outcome.map_err(|refusal| refusal.classify(&server)).unwrap().reply.text, "Hi");
+    }
 }

@@ -20,7 +20,12 @@ const NO_CREDIT: &[&str] = &[
     "credit_balance_exhausted",
     "spend_limit",
     "usage_limit_exceeded",
+    "credits are depleted",
+    "spending cap",
+    "models-per-day",
 ];
+/// What llama.cpp says to all its requests when together they fill the memory that they share.
+const CROWDED: &[&str] = &["context size has been exceeded"];
 const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key", "authentication_error", "invalid api key"];
 const TOO_LONG: &[&str] = &[
     "context_length",
@@ -119,6 +124,10 @@ fn classify(server: &Server, status: Option<StatusCode>, body: &Json, retry_afte
             None => operator("name the variable that holds its key in `key_env`"),
         },
         Some(300..400 | 404 | 405) => operator("check the model's `url` and `model` in promptscript.toml"),
+        Some(500) if mentions(body, CROWDED) => ModelError::Transient {
+            message: format!("{message} (lower the model's `concurrency`, or give its server more context)"),
+            retry_after,
+        },
         _ if code == Some(413) || mentions(body, TOO_LONG) => ModelError::Rejected(
             rejected("prompt-too-long").hint("give it less at once, and set the model's `window` to its real size"),
         ),

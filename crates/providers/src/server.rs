@@ -161,6 +161,11 @@ fn base(provider: Provider, given: Option<&str>) -> Result<Url, Fault> {
         )?;
     let path = match url.path().trim_end_matches('/') {
         "" => usual_path.to_owned(),
+        // These vendors' SDKs add the version themselves, so gateways publish their address without one.
+        path if provider.adapter().is_some() => match path.trim_end_matches("/messages") {
+            root if root.rsplit('/').next().is_some_and(|last| last.starts_with("v1")) => format!("{root}/"),
+            root => format!("{root}{usual_path}"),
+        },
         path => format!("{}/", path.trim_end_matches("/chat/completions")),
     };
     url.set_path(&path);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use promptscript_core::{Completion, File, Json, Prompt, Reply, Session, Tool};
+use promptscript_core::{Completion, File, Json, Message, Prompt, Reply, Session, Tool, eco_format};
 
 use crate::refusal::Refusal;
 
@@ -88,6 +88,35 @@ impl<'a> Turn<'a> {
         }
         completion
     }
+}
+
+/// A prompt in which the tool calls of other models have new ids, as a fallback may refuse theirs.
+///
+/// Nine letters and digits suit everyone: Mistral takes nothing else, and Anthropic no punctuation or repeats.
+pub fn adopt<'a>(prompt: &'a Prompt, model: &str) -> Cow<'a, Prompt> {
+    let is_foreign = |reply: &Reply| !reply.calls.is_empty() && !reply.model.is_empty() && reply.model != model;
+    if !prompt.messages.iter().any(|message| matches!(message, Message::Assistant(reply) if is_foreign(reply))) {
+        return Cow::Borrowed(prompt);
+    }
+    let (mut prompt, mut unanswered, mut count) = (prompt.clone(), Vec::new(), 0);
+    for message in &mut prompt.messages {
+        match message {
+            Message::Assistant(reply) if is_foreign(reply) => {
+                for call in &mut reply.calls {
+                    count += 1;
+                    let id = eco_format!("call{count:05}");
+                    unanswered.push((std::mem::replace(&mut call.id, id.clone()), id));
+                }
+            }
+            Message::Tool { call, .. } => {
+                if let Some(at) = unanswered.iter().position(|(old, _)| old == call) {
+                    *call = unanswered.remove(at).1;
+                }
+            }
+            _ => {}
+        }
+    }
+    Cow::Owned(prompt)
 }
 
 /// A tool call's arguments: JSON if they are, `{}` if there are none, and otherwise the model's text.

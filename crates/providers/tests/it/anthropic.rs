@@ -105,3 +105,26 @@ async fn a_stream_keeps_its_signature_and_an_overload_within_it_is_transient() {
     let thinking = json!({ "type": "thinking", "thinking": "Hm", "signature": "SIG" });
     assert_eq!(bench.sent(1).await["messages"][1]["content"][0], thinking);
 }
+
+#[tokio::test]
+async fn a_gateways_url_may_leave_out_the_version() {
+    for given in ["/v1/me/anthropic", "/v1/me/anthropic/v1", "/v1/me/anthropic/v1/messages"] {
+        let settings = ModelSettings { url: Some(given.into()), ..settings("anthropic") };
+        let bench = Bench::with(settings, [text("Hi", "end_turn")]).await;
+        bench.ask(&hello()).await.unwrap();
+        assert_eq!(bench.request(0).await.url.path(), "/v1/me/anthropic/v1/messages");
+    }
+}
+
+#[tokio::test]
+async fn the_calls_of_another_model_get_ids_that_are_plain_and_different() {
+    let call = promptscript_core::ToolCall { id: "call#look#0".into(), name: "look".into(), arguments: json!({}) };
+    let reply = Reply { calls: vec![call.clone(), call], model: "gemini".into(), ..Reply::default() };
+    let bench = Bench::new("anthropic", [text("Done", "end_turn")]).await;
+    bench.ask(&after(after(with_tool("look"), &reply), &reply)).await.unwrap();
+    let sent = bench.sent(0).await;
+    for (turn, block, id) in [(1, 0, "call00001"), (1, 1, "call00002"), (3, 0, "call00003"), (3, 1, "call00004")] {
+        assert_eq!(sent["messages"][turn]["content"][block]["id"], id);
+        assert_eq!(sent["messages"][turn + 1]["content"][block]["tool_use_id"], id);
+    }
+}

@@ -58,3 +58,11 @@ async fn a_blocked_prompt_or_reply_is_declined() {
         assert!(matches!(&error, ModelError::Rejected(fault) if fault.message.ends_with(reason)), "{error:?}");
     }
 }
+
+#[tokio::test]
+async fn thinking_that_leads_to_no_reply_is_still_counted() {
+    let usage = json!({ "promptTokenCount": 9, "thoughtsTokenCount": 500 });
+    let spent = json!({ "candidates": [{ "content": {}, "finishReason": "MAX_TOKENS" }], "usageMetadata": usage });
+    let completion = Bench::new("gemini", [answer(200, spent)]).await.ask(&hello()).await.unwrap();
+    assert_eq!((completion.output_tokens, completion.truncated), (500, true));
+}

@@ -119,6 +119,28 @@ async fn billing_and_length_are_told_from_a_rate_limit_by_their_codes() {
     let capped = json!({ "type": "rate_limit_error", "details": { "error_code": "enforced_spend_limit_reached" } });
     check("anthropic", error(429, capped), "operator", "used up").await;
     check("gemini", error(400, json!({ "status": "FAILED_PRECONDITION" })), "operator", "billing and region").await;
+    for (provider, message) in [
+        ("gemini", "Your prepayment credits are depleted."),
+        ("gemini", "Your project has exceeded its monthly spending cap."),
+        ("openai", "Rate limit exceeded: free-models-per-day"),
+    ] {
+        check(provider, error(429, json!({ "code": 429, "message": message })), "operator", "used up").await;
+    }
     let long = json!({ "message": "input length and `max_tokens` exceed context limit: 150000 + 64000 > 200000" });
     check("anthropic", error(400, long), "prompt-too-long", "64000").await;
+}
+
+#[tokio::test]
+async fn a_wait_may_be_given_in_milliseconds() {
+    check("openai", error(429, json!("Slow down")).insert_header("retry-after-ms", "6000"), "wait 6", "Slow down")
+        .await;
+}
+
+#[tokio::test]
+async fn a_crowded_llama_server_is_told_from_a_long_prompt() {
+    let said = |message: &str| json!({ "code": 500, "message": message });
+    for status in [200, 500] {
+        check("openai", error(status, said("Context size has been exceeded.")), "transient", "`concurrency`").await;
+    }
+    check("openai", error(500, said("the request exceeds the available context size")), "prompt-too-long", "500").await;
 }

@@ -227,7 +227,9 @@ impl Models {
                 Err(transient) => transient,
             };
             let name = seat.role.model.name();
-            let pause = asked_for.unwrap_or(FIRST_PAUSE * 2u32.pow(failures[index]));
+            let backoff = FIRST_PAUSE * 2u32.pow(failures[index]);
+            // A wait of nothing, which is how servers round a short one, must not use up every round at once.
+            let pause = asked_for.map_or(backoff, |asked| asked.max(backoff / 32));
             failures[index] += 1;
             let rounds = if asked_for.is_some() { RATE_LIMIT_ROUNDS } else { OUTAGE_ROUNDS };
             if pause <= LONGEST_PAUSE {
