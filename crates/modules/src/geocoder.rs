@@ -61,7 +61,8 @@ impl Geocoder {
 
     async fn look_up(&self, place: &str, call: Invocation<'_>) -> Result<Option<CallResult>, Failure> {
         let mut url = self.remote.url("/search", &["/search"]);
-        let optional = [("countrycodes", call.words("country")), ("email", self.email.as_deref())];
+        let countries = call.words("country").map(country_codes).transpose()?;
+        let optional = [("countrycodes", countries.as_deref()), ("email", self.email.as_deref())];
         url.query_pairs_mut()
             .extend_pairs([("q", place), ("format", "jsonv2"), ("limit", "1")])
             .extend_pairs(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
@@ -178,6 +179,15 @@ fn plain_place(request: &str) -> Option<&str> {
 fn describes(place: &str) -> bool {
     let ordinary = place.split_whitespace().filter(|word| word.starts_with(char::is_lowercase)).count();
     (ordinary >= 3 && place.contains(char::is_uppercase)) || ordinary >= 5
+}
+
+/// A list of countries as Nominatim reads it. It skips whatever is not two letters, and may so search the world.
+fn country_codes(given: &str) -> Result<String, Failure> {
+    let codes: Vec<_> = given.split([',', ' ']).filter(|code| !code.is_empty()).collect();
+    if codes.is_empty() || !codes.iter().all(|code| code.len() == 2 && code.bytes().all(|b| b.is_ascii_alphabetic())) {
+        return Err(format!("`country` takes two-letter codes such as `za,bw`, not `{}`", excerpt(given, 80)).into());
+    }
+    Ok(codes.join(","))
 }
 
 fn written_coordinates(text: &str) -> Option<(f64, f64)> {

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use image::codecs::{gif::GifDecoder, jpeg::JpegEncoder};
 use image::{AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult};
-use promptscript_core::{CallResult, EffectKind, Failure, Invocation, Offer, Param, Type, excerpt};
+use promptscript_core::{CallResult, EffectKind, Failure, File, Host, Invocation, Offer, Param, Type, excerpt};
 use serde_json::Map;
 
 use super::Endpoint;
@@ -51,8 +51,14 @@ impl Service for Editor {
                     let local = "darken, lighten, resize, crop, rotate, flip, grey and blur need none";
                     format!("`{}` needs an image model ({local}): {advice}", excerpt(words, 80))
                 })?;
-                let upload =
-                    Upload { name: file.name().into(), mime: file.mime.to_string(), bytes: call.host.read(&file)? };
+                let upload = match file.mime.as_str() {
+                    // OpenAI edits only PNG, JPEG and WebP.
+                    "image/gif" => {
+                        let bytes = edited(&file, Vec::new(), call.host).await?;
+                        Upload { name: format!("{}.png", file.stem()), mime: "image/png".into(), bytes }
+                    }
+                    mime => Upload { name: file.name().into(), mime: mime.into(), bytes: call.host.read(&file)? },
+                };
                 let fields = Map::from_iter([("prompt".into(), words.into())]);
                 let drawn = endpoint.draw(fields, Some(upload), call.host, &stem).await?;
                 match drawn.output.as_file().filter(|_| resize.is_some()) {
@@ -66,15 +72,20 @@ impl Service for Editor {
             None => {}
         }
         edits.extend(resize);
-        let bytes = call.host.read(&file)?;
-        let work = tokio::task::spawn_blocking(move || apply(&bytes, &edits));
-        let edited = work.await.unwrap_or_else(|_| Err("it is damaged".into()));
-        super::keep(call.host, &stem, &edited.map_err(|why| format!("{} cannot be edited: {why}", file.name()))?)
+        super::keep(call.host, &stem, &edited(&file, edits, call.host).await?)
     }
 
     fn secrets(&self) -> Vec<String> {
         self.0.iter().filter_map(|endpoint| endpoint.key_env.clone()).collect()
     }
+}
+
+/// A file's image after some edits, which are made off the async threads.
+async fn edited(file: &File, edits: Vec<Edit>, host: &dyn Host) -> Result<Vec<u8>, Failure> {
+    let bytes = host.read(file)?;
+    let work = tokio::task::spawn_blocking(move || apply(&bytes, &edits));
+    let edited = work.await.unwrap_or_else(|_| Err("it is damaged".into()));
+    edited.map_err(|why| format!("{} cannot be edited: {why}", file.name()).into())
 }
 
 /// A JPEG stays one. Any other image becomes a PNG, which loses nothing.

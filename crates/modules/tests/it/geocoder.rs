@@ -105,3 +105,12 @@ async fn calls_made_together_reach_the_server_a_second_apart_even_from_two_proje
     let arrivals = arrivals.lock().unwrap();
     assert!((1..3).all(|at| arrivals[at] - arrivals[at - 1] >= Duration::from_secs(1)));
 }
+
+#[tokio::test]
+async fn no_country_is_sent_in_a_form_that_the_server_would_skip() {
+    let server = serve([found()]).await;
+    let look = async |country: &str| bench(&server).call("geocoder", "Kanye", json!({ "country": country })).await;
+    fails(&look("Botswana").await, "two-letter codes");
+    output(&look("za, bw").await);
+    assert!(requests(&server).await[0].url.query().unwrap().contains("countrycodes=za%2Cbw&"));
+}

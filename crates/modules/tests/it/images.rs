@@ -188,3 +188,14 @@ async fn any_angle_is_turned_locally_with_nothing_cut_off() {
     let result = edit(&bench, jpeg.get_ref(), json!({ "instruction": "rotate 45" })).await;
     assert!(image::load_from_memory(&bench.content(&result)).unwrap().into_rgb8().get_pixel(0, 0).0[0] > 200);
 }
+
+#[tokio::test]
+async fn a_gif_goes_to_the_model_as_a_png() {
+    let (server, mut gif) = (serve([drawn()]).await, Cursor::new(Vec::new()));
+    RgbaImage::new(4, 4).write_to(&mut gif, ImageFormat::Gif).unwrap();
+    let bench = bench(&server, "gpt-image-1");
+    let file = bench.create("logo.gif", gif.get_ref()).unwrap();
+    output(&bench.call("image_editor", file, json!({ "instruction": "add a hat" })).await);
+    let form = String::from_utf8_lossy(&requests(&server).await[0].body).into_owned();
+    assert!(form.contains("filename=\"logo.png\"") && form.contains("PNG\r\n") && !form.contains("GIF8"));
+}
