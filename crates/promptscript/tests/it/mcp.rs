@@ -139,7 +139,7 @@ fn and_over_streamable_http() {
     assert_everything(&scratch);
 }
 
-/// A server on HTTP that wants the token `open-sesame`, and answers each call of its one tool with `reply`.
+/// A server on HTTP that wants the token `open-sesame`, and answers each call of a tool with `reply`.
 fn guarded(reply: impl Fn(&Json) -> ResponseTemplate + Send + Sync + 'static) -> (MockServer, Scratch) {
     let server = block_on(MockServer::builder().start());
     let respond = move |request: &Request| {
@@ -150,7 +150,10 @@ fn guarded(reply: impl Fn(&Json) -> ResponseTemplate + Send + Sync + 'static) ->
                 result(&message, json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": about }))
             }
             "tools/list" => {
-                result(&message, json!({ "tools": [{ "name": "pay", "inputSchema": { "type": "object" } }] }))
+                let any = json!({ "type": "object" });
+                let sum = json!({ "type": "object", "properties": { "sum": { "type": "number" } } });
+                let balance = json!({ "name": "balance", "inputSchema": any, "outputSchema": sum });
+                result(&message, json!({ "tools": [{ "name": "pay", "inputSchema": any }, balance] }))
             }
             "tools/call" => reply(&message),
             _ => ResponseTemplate::new(202),
@@ -191,11 +194,24 @@ fn a_bearer_token_is_sent_and_never_shown() {
 
 #[test]
 fn a_write_over_http_is_unknown_unless_it_was_turned_away() {
-    for (status, kind) in [(504, "unknown"), (429, "network")] {
+    for (status, kind) in [(504, "unknown"), (429, "network"), (403, "unauthorised"), (413, "http"), (307, "http")] {
         let (_server, scratch) = guarded(move |_| ResponseTemplate::new(status));
         scratch.write("main.pscript", "give null to bank.mod.pay as $r; outputText($r.metadata.error_kind);");
         assert_eq!(pay(&scratch, "open-sesame").outputs(), json!([kind]));
     }
+}
+
+#[test]
+fn output_that_breaks_the_tools_own_schema_is_a_failure() {
+    let (_server, scratch) =
+        guarded(|call| result(call, json!({ "content": [], "structuredContent": { "sum": "9" } })));
+    scratch.write(
+        "main.pscript",
+        "give null to bank.mod.balance as $r; outputText($r.error); outputText($r.metadata.error_kind);",
+    );
+    let outputs = pay(&scratch, "open-sesame").outputs();
+    assert!(outputs[0].as_str().unwrap().contains("breaks its own schema at `sum`"), "{outputs}");
+    assert_eq!(outputs[1], "unknown", "a write that ran must not be sent again");
 }
 
 #[test]

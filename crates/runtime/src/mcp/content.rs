@@ -18,6 +18,7 @@ pub fn result(tool: &Tool, result: CallToolResult, host: &dyn Host) -> Result<Ca
             if text.trim().is_empty() { "the tool failed and did not say why".into() } else { excerpt(&text, 2000) };
         return Err(Failure::new(said).kind("tool"));
     }
+    result.structured_content.iter().try_for_each(|output| tool.check_output(output))?;
     let stem = tool.offer.function.as_deref().unwrap_or_default();
     let files = blocks.clone().filter_map(|block| keep(block, stem, host)).collect::<Result<Vec<_>, _>>()?;
     let links: Vec<_> = blocks.filter(|block| block["type"] == "resource_link").map(Value::from).collect();

@@ -60,7 +60,12 @@ impl Client {
         let tool = tool.ok_or_else(|| format!("the server no longer has the tool behind {}", call.offer))?;
         let request = tool.request(call.params)?;
         let session = self.session().await?;
-        match session.call(request, call.offer.effect == EffectKind::Write, self.address.route.timeout).await {
+        let writes = call.offer.effect == EffectKind::Write;
+        match session.call(request, writes, self.address.route.timeout).await {
+            // A write whose output cannot be used has still happened, so it must not pass for one that failed.
+            Ok(result) if writes && result.is_error != Some(true) => {
+                content::result(tool, result, call.host).map_err(|failure| failure.kind(Failure::UNKNOWN))
+            }
             Ok(result) => content::result(tool, result, call.host),
             Err(failure) => {
                 // Dropping a dead server's session ends whatever it left running.

@@ -229,13 +229,18 @@ fn undelivered(error: &DynamicTransportError, writes: bool) -> Failure {
         || Failure::new("the server wants a valid bearer token: name its variable in `key_env`").kind("unauthorised");
     match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
         Some(StreamableHttpError::AuthRequired(_) | StreamableHttpError::InsufficientScope(_)) => unauthorised(),
-        Some(StreamableHttpError::UnexpectedServerResponse(said)) if said.starts_with("HTTP 401") => unauthorised(),
+        Some(StreamableHttpError::UnexpectedServerResponse(said)) => {
+            let refused = |advice: &str| Failure::new(format!("{}{advice}", excerpt(said, 300))).kind("http");
+            match said.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse().ok()) {
+                Some(401 | 403) => unauthorised(),
+                Some(307 | 308) => refused(" (no redirect is followed: check `mcp`, down to its last slash)"),
+                Some(404 | 405) => refused(" (`mcp` must be a streamable HTTP endpoint, often /mcp, and not /sse)"),
+                Some(400..500_u16) => refused(""),
+                _ => lost(excerpt(said, 300), writes),
+            }
+        }
         Some(StreamableHttpError::HttpStatus(refusal)) if matches!(refusal.status, 429 | 503) => Failure {
-            retry_after: refusal
-                .retry_after
-                .as_deref()
-                .and_then(|seconds| seconds.parse().ok())
-                .map(Duration::from_secs),
+            retry_after: refusal.retry_after.as_deref().and_then(promptscript_net::parse_retry_after),
             ..turned_away(format!("the server answered {}", refusal.status))
         },
         Some(StreamableHttpError::Client(error)) => {

@@ -18,9 +18,28 @@ pub struct Tool {
     name: String,
     /// The server's names for the offer's parameters, in their order.
     fields: Vec<String>,
+    takes: Contract,
+    gives: Option<Contract>,
+}
+
+/// A schema as the server wrote it.
+struct Contract {
     schema: Json,
     /// `None` for a schema that cannot be compiled here, which is left to the server.
     validator: OnceLock<Option<jsonschema::Validator>>,
+}
+
+impl Contract {
+    fn new(schema: &model::JsonObject) -> Self {
+        Self { schema: Json::Object(schema.clone()), validator: OnceLock::new() }
+    }
+
+    /// Where a value first breaks it, and how.
+    fn breach(&self, value: &Json) -> Option<(String, String)> {
+        let validator = self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok()).as_ref()?;
+        let error = validator.validate(value).err()?;
+        Some((error.instance_path().as_str().trim_start_matches('/').into(), excerpt(&error.to_string(), 300)))
+    }
 }
 
 /// The tools, with whatever the project's `functions` tables say about them.
@@ -64,14 +83,14 @@ fn amend(offer: &mut Offer, declared: &Offer) -> Result<(), Fault> {
 
 impl Tool {
     fn new(module: &EcoString, function: &EcoString, tool: &model::Tool) -> Self {
-        let original = Json::Object((*tool.input_schema).clone());
-        let input = schema::inline(&original);
+        let (takes, gives) = (Contract::new(&tool.input_schema), tool.output_schema.as_deref().map(Contract::new));
+        let input = schema::inline(&takes.schema);
         let fields = schema::fields(&input);
         let names = identifiers(fields.iter().map(|(name, ..)| *name));
         let params =
             fields.iter().zip(&names).map(|((_, field, required), name)| schema::param(name, field.clone(), *required));
 
-        let mut output = tool.output_schema.as_ref().map(|schema| schema::inline(&Json::Object((**schema).clone())));
+        let mut output = gives.as_ref().map(|gives| schema::inline(&gives.schema));
         let only_field = |name: &&str| {
             let fields = output.as_ref().and_then(|output| output["properties"].as_object());
             fields.is_some_and(|fields| fields.len() == 1 && fields.contains_key(*name))
@@ -97,14 +116,7 @@ impl Tool {
             ..Offer::default()
         };
         let fields = fields.iter().map(|(name, ..)| (*name).into()).collect();
-        Self {
-            offer: Arc::new(offer),
-            wrapper,
-            name: tool.name.to_string(),
-            fields,
-            schema: original,
-            validator: OnceLock::new(),
-        }
+        Self { offer: Arc::new(offer), wrapper, name: tool.name.to_string(), fields, takes, gives }
     }
 
     /// The request for a call, once its arguments fit the server's whole schema.
@@ -112,14 +124,18 @@ impl Tool {
         let given = self.offer.params.iter().zip(&self.fields);
         let arguments: serde_json::Map<_, _> =
             given.filter_map(|(param, field)| Some((field.clone(), params.get(&param.name)?.to_json()))).collect();
-        if let Some(validator) = self.validator.get_or_init(|| jsonschema::validator_for(&self.schema).ok())
-            && let Err(error) = validator.validate(&Json::Object(arguments.clone()))
-        {
-            let place = error.instance_path().as_str().trim_start_matches('/');
+        if let Some((place, how)) = self.takes.breach(&Json::Object(arguments.clone())) {
             let subject = if place.is_empty() { "the arguments do".into() } else { format!("`{place}` does") };
-            return Err(format!("{subject} not fit {}: {}", self.offer, excerpt(&error.to_string(), 300)).into());
+            return Err(format!("{subject} not fit {}: {how}", self.offer).into());
         }
         Ok(CallToolRequestParams::new(self.name.clone()).with_arguments(arguments))
+    }
+
+    /// Refuses structured output that breaks the tool's schema, which workflows were checked against.
+    pub fn check_output(&self, output: &Json) -> Result<(), Failure> {
+        let Some((place, how)) = self.gives.as_ref().and_then(|gives| gives.breach(output)) else { return Ok(()) };
+        let at = if place.is_empty() { String::new() } else { format!(" at `{place}`") };
+        Err(format!("{} ran, but its output breaks its own schema{at}: {how}", self.offer).into())
     }
 }
 
