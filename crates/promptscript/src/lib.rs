@@ -33,6 +33,8 @@ use promptscript_core::{FAST, MAIN, ModelSettings};
 pub use promptscript_documents::{Decoder, serve_decoder};
 pub use promptscript_planner::{Guess, Method, NoPlan, Plan, Planner};
 pub use promptscript_runtime::*;
+#[cfg(feature = "temporal")]
+pub use promptscript_temporal::Worker;
 
 /// A runtime's builder, with the standard modules and the project's models.
 ///
@@ -46,6 +48,10 @@ pub fn builder_with(project: Project, decoder: &Decoder) -> Result<Builder, Faul
     let modules = promptscript_modules::standard(&project.settings, decoder)?;
     let (root, mut models) = (project.root().to_owned(), project.models.clone());
     let mut builder = modules.into_iter().fold(Runtime::builder(project), Builder::module);
+    #[cfg(feature = "temporal")]
+    {
+        builder = builder.cluster(promptscript_temporal::connect);
+    }
 
     let embedded = ModelSettings { provider: Some("local".into()), ..ModelSettings::default() };
     let main = models.remove(MAIN).unwrap_or(embedded);

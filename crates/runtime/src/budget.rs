@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use promptscript_core::{EcoString, Fault, Limits, Outcome};
+use serde::{Deserialize, Serialize};
 
 use crate::journal::Extra;
 use crate::lock;
@@ -23,7 +24,13 @@ struct Spent {
     held_tokens: u64,
     held_cost: f64,
     files: Vec<EcoString>,
+    /// How many were made on other machines.
+    files_elsewhere: u64,
 }
+
+/// How much of a budget is gone, for a worker to go on from.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Tally(u64, u64, f64, u64);
 
 /// Tokens and money set aside for a request in flight. Dropping it frees them.
 pub(crate) struct Hold<'a> {
@@ -44,6 +51,22 @@ impl<'a> Budget<'a> {
 
     pub fn files(&self) -> Vec<EcoString> {
         lock(&self.spent).files.clone()
+    }
+
+    pub fn tally(&self) -> Tally {
+        let Spent { usage, files, .. } = &*lock(&self.spent);
+        Tally(usage.ai_calls, usage.tokens, usage.cost, files.len() as u64)
+    }
+
+    /// Starts from what the run's coordinator had counted.
+    pub fn go_on_from(&self, Tally(ai_calls, tokens, cost, files_elsewhere): Tally) {
+        let usage = Usage { ai_calls, tokens, cost, ..Usage::default() };
+        *lock(&self.spent) = Spent { usage, files_elsewhere, ..Spent::default() };
+    }
+
+    /// Gives back an AI call that was only set aside.
+    pub fn refund_ai_call(&self) {
+        lock(&self.spent).usage.ai_calls -= 1;
     }
 
     /// Carries over what the journal says was spent before a resume.
@@ -100,7 +123,8 @@ impl<'a> Budget<'a> {
 
     /// Whether another file may be made.
     pub fn room_for_file(&self) -> Result<(), Fault> {
-        let (made, most) = (lock(&self.spent).files.len() as u64, self.limits.generated_files);
+        let spent = lock(&self.spent);
+        let (made, most) = (spent.files.len() as u64 + spent.files_elsewhere, self.limits.generated_files);
         if made < most {
             Ok(())
         } else {

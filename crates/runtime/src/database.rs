@@ -69,6 +69,8 @@ impl Format {
         }
         // Without `fullfsync`, macOS leaves a synced write in the drive's cache.
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON")?;
+        // Otherwise the log stays as large as the largest transaction ever was.
+        connection.pragma_update(None, "journal_size_limit", 16 << 20)?;
         version(connection)
     }
 
@@ -76,6 +78,9 @@ impl Format {
     pub fn fault(&self, error: rusqlite::Error) -> Fault {
         let file = format!("{STATE_FOLDER}/{}", self.file);
         match error.sqlite_error_code() {
+            None if matches!(error, rusqlite::Error::QueryReturnedNoRows) => {
+                Fault::new("storage", format!("{file} no longer holds that run"))
+            }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
                 Fault::new("damaged-journal", format!("{file} is damaged: {error}"))
                     .hint("restore it from a backup, or move it away to start an empty one")

@@ -30,14 +30,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use promptscript_core::EcoString;
 
-pub use crate::engine::Start;
+pub use crate::engine::remote::Timed;
+pub use crate::engine::{Start, remote};
 pub use crate::files::write_whole;
 pub use crate::hub::{Chat, Download, Hub, Served, Started, Stored, Upload};
 pub use crate::manager::{RunDetails, RunInfo};
 pub use crate::models::Role;
-pub use crate::project::{Endpoint, EngineSettings, PROJECT_FILE, Project, read_text, read_text_from};
+pub use crate::project::{Endpoint, EngineSettings, PROJECT_FILE, Project, TlsSettings, read_text, read_text_from};
 pub use crate::report::*;
 pub use crate::runtime::{Asker, Builder, Runtime};
+pub use crate::secrets::Secrets;
 pub use crate::session::Turn;
 pub use crate::tasks::{Task, TaskState};
 pub use crate::trace::{Trace, TraceEntry, TraceState};

@@ -3,7 +3,8 @@
 use promptscript_core::{EcoString, Fault, Inputs, Source};
 use serde::Serialize;
 
-use crate::journal::{self, Entry};
+use crate::engine::remote::block;
+use crate::journal::{self, Entry, Record};
 use crate::report::{End, RunStatus};
 use crate::tasks::{self, Task, TaskState};
 use crate::wait::{Answer, Wait};
@@ -21,6 +22,15 @@ pub struct RunInfo {
     pub session: Option<EcoString>,
 }
 
+impl RunInfo {
+    pub(crate) fn new(entry: &Entry, status: RunStatus, waiting: Vec<Wait>) -> Self {
+        let time = |at: i64| jiff::Timestamp::from_millisecond(at).unwrap_or_default();
+        let (run, workflow) = (entry.id.clone(), entry.workflow.clone());
+        let (started, ended, session) = (time(entry.started), entry.ended.map(time), entry.session.clone());
+        Self { run, workflow, status, started, ended, waiting, session }
+    }
+}
+
 /// A run without its steps.
 #[derive(Clone)]
 pub struct RunDetails {
@@ -32,6 +42,21 @@ pub struct RunDetails {
     pub end: Option<End>,
 }
 
+/// A run as it was recorded, on this machine or in a cluster.
+pub(crate) struct Recorded {
+    pub entry: Entry,
+    pub info: RunInfo,
+    /// With their requests.
+    pub records: Vec<Record>,
+    /// How it last ended or paused.
+    pub end: Option<End>,
+}
+
+pub(crate) fn unknown_run(run: &str) -> Fault {
+    Fault::new("unknown-run", format!("this project has no run `{run}`"))
+        .hint("`promptscript runs` lists those that it has")
+}
+
 impl Runtime {
     /// Looking must not leave a state folder in a project that has never run anything.
     pub(crate) fn has_runs(&self) -> bool {
@@ -40,10 +65,21 @@ impl Runtime {
 
     pub(crate) fn entry(&self, run: &str) -> Result<Entry, Fault> {
         let found = if self.has_runs() { self.journal()?.find(run)? } else { None };
-        found.ok_or_else(|| {
-            Fault::new("unknown-run", format!("this project has no run `{run}`"))
-                .hint("`promptscript runs` lists those that it has")
-        })
+        found.ok_or_else(|| unknown_run(run))
+    }
+
+    /// Reads a run of the journal, with no more than `most` of its records.
+    pub(crate) fn read(&self, entry: Entry, most: usize) -> Result<Recorded, Fault> {
+        let (journal, info) = (self.journal()?, self.info(&entry)?);
+        Ok(Recorded { info, records: journal.first_records(&entry, true, most)?, end: journal.report(&entry)?, entry })
+    }
+
+    /// Reads a run, wherever it is. The records after the first `most` may be left out.
+    pub(crate) fn recorded(&self, run: &str, most: usize) -> Result<Recorded, Fault> {
+        match self.remote()? {
+            Some(remote) => block(remote.recorded(run, &self.project)),
+            None => self.read(self.entry(run)?, most),
+        }
     }
 
     /// Whether a live process is running it.
@@ -52,60 +88,86 @@ impl Runtime {
     }
 
     pub(crate) fn info(&self, entry: &Entry) -> Result<RunInfo, Fault> {
-        let time = |at: i64| jiff::Timestamp::from_millisecond(at).unwrap_or_default();
         let waiting = if entry.ended.is_none() { self.journal()?.questions(entry.n)? } else { Vec::new() };
         let status = match entry.status {
             RunStatus::Running if !self.is_owned(entry) => RunStatus::Interrupted,
             RunStatus::Running if !waiting.is_empty() => RunStatus::Waiting,
             status => status,
         };
-        let (run, workflow) = (entry.id.clone(), entry.workflow.clone());
-        let (started, ended, session) = (time(entry.started), entry.ended.map(time), entry.session.clone());
-        Ok(RunInfo { run, workflow, status, started, ended, waiting, session })
+        Ok(RunInfo::new(entry, status, waiting))
     }
 
-    /// What a run was given and what came of it. It costs the same however many steps the run took.
+    /// What a run was given and what came of it. On one machine it costs the same however many steps it took.
     pub fn details(&self, run: &str) -> Result<RunDetails, Fault> {
-        let (entry, journal) = (self.entry(run)?, self.journal()?);
-        let (header, pins) = crate::engine::first_record(&entry, &journal.first_records(&entry, false, 1)?)?;
+        let Recorded { entry, info, records, end } = self.recorded(run, 1)?;
+        let (header, pins) = crate::engine::first_record(&entry, &records)?;
         let text = pins.answers.sources.get(&pins.answers.entry).cloned().unwrap_or_default();
         let source = Source::new(pins.answers.entry, text);
-        Ok(RunDetails { info: self.info(&entry)?, inputs: header.inputs, source, end: journal.report(&entry)? })
+        Ok(RunDetails { info, inputs: header.inputs, source, end })
     }
 
     /// The run that a request id has started, if it has started one.
     pub fn run_of(&self, request_id: &str) -> Result<Option<EcoString>, Fault> {
+        if let Some(remote) = self.remote()? {
+            return block(remote.run_of(request_id));
+        }
         let first = if self.has_runs() { self.journal()?.of_request(request_id)? } else { None };
         Ok(first.map(|entry| entry.id))
     }
 
     /// A session's newest runs, newest first.
     pub fn runs_of(&self, session: &str, most: u32) -> Result<Vec<RunInfo>, Fault> {
+        if let Some(remote) = self.remote()? {
+            return block(remote.runs(Some(session), most));
+        }
         let entries = if self.has_runs() { self.journal()?.newest_of(session, most)? } else { Vec::new() };
         entries.iter().map(|entry| self.info(entry)).collect()
     }
 
     /// The newest runs, and any older one that has not ended: newest first.
     pub fn runs(&self, most: u32) -> Result<Vec<RunInfo>, Fault> {
+        if let Some(remote) = self.remote()? {
+            return block(remote.runs(None, most));
+        }
         let entries = if self.has_runs() { self.journal()?.newest_and_open(most)? } else { Vec::new() };
         entries.iter().map(|entry| self.info(entry)).collect()
     }
 
     /// The `ai` calls that are under way, or were when their process died.
     pub fn tasks(&self) -> Vec<Task> {
+        self.try_tasks().unwrap_or_default()
+    }
+
+    /// As [`Self::tasks`], but says why if the project's cluster cannot be asked.
+    pub fn try_tasks(&self) -> Result<Vec<Task>, Fault> {
+        if let Some(remote) = self.remote()? {
+            return block(remote.tasks());
+        }
         let lives = |task: &Task| self.entry(&task.run).is_ok_and(|entry| self.is_owned(&entry));
         let checked = |task: Task| if lives(&task) { task } else { Task { state: TaskState::Interrupted, ..task } };
-        tasks::list(&self.project).into_iter().map(checked).collect()
+        Ok(tasks::list(&self.project).into_iter().map(checked).collect())
     }
 
     /// Asks a run to end as cancelled, and does not wait for that. See also [`Self::cancel`].
     pub fn request_cancel(&self, run: &str) -> Result<(), Fault> {
-        self.journal()?.cancel(self.entry(run)?.n)
+        self.ask_to_cancel(run).map(drop)
+    }
+
+    /// As [`Self::request_cancel`], giving the run's id.
+    pub(crate) fn ask_to_cancel(&self, run: &str) -> Result<EcoString, Fault> {
+        if let Some(remote) = self.remote()? {
+            return block(remote.cancel(run));
+        }
+        let entry = self.entry(run)?;
+        self.journal()?.cancel(entry.n).map(|()| entry.id)
     }
 
     /// Whether a question still waits for its answer.
     pub fn is_open(&self, wait: &Wait) -> bool {
-        let open = self.entry(&wait.run).and_then(|entry| self.journal()?.questions(entry.n));
+        let open = match self.is_remote() {
+            true => self.recorded(&wait.run, 1).map(|run| run.info.waiting),
+            false => self.entry(&wait.run).and_then(|entry| self.journal()?.questions(entry.n)),
+        };
         open.is_ok_and(|open| open.iter().any(|other| other.id == wait.id))
     }
 
@@ -114,6 +176,9 @@ impl Runtime {
     pub fn answer(&self, question: &str, mut answer: Answer) -> Result<(Wait, bool), Fault> {
         answer.value.iter_mut().for_each(|value| self.secrets.value(value));
         answer.reason = answer.reason.map(|reason| self.secrets.message(&reason));
+        if let Some(remote) = self.remote()? {
+            return Ok((block(remote.answer(question, answer))?, false));
+        }
         if !self.has_runs() {
             return Err(Wait::unknown(question));
         }

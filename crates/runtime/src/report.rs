@@ -35,10 +35,11 @@ impl<F: Fn(RunEvent) + Send + Sync> Observer for F {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum RunEvent {
     /// A warning, an error or a note. Those of the checks come before [`Self::Start`].
+    #[serde(skip_deserializing)]
     Diagnostic(Diagnostic),
     /// A model is being fetched. This too may come before [`Self::Start`].
     Download {
@@ -73,7 +74,7 @@ pub enum RunEvent {
     End(Box<End>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
 pub enum Progress {
     Start,

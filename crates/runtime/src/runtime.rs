@@ -13,13 +13,14 @@ use promptscript_core::{
 use crate::adapters::{Clients, Closure};
 use crate::budget::Budget;
 use crate::child::Spawner;
+use crate::engine::remote::{Connect, Remote, Replica, not_built};
 use crate::journal::{Extra, Journal};
 use crate::models::{Models, NoAnswer, Payer, Role};
 use crate::owner::Owner;
 use crate::registry::Registry;
 use crate::report::{Observer, RunEvent};
 use crate::secrets::Secrets;
-use crate::store::Store;
+use crate::store::{Memory, Store};
 use crate::{Project, files, lock};
 
 /// Checks and runs a project's workflows, any number at once. Share it in an `Arc`.
@@ -33,15 +34,17 @@ pub struct Runtime {
     pub(crate) keeps_journal: bool,
     /// Each `write` in flight shares this, so that [`Self::drain`] can wait for them all.
     pub(crate) writes: tokio::sync::RwLock<()>,
+    /// The cluster that `[engine]` names, if this build can reach one.
+    cluster: Option<Remote>,
     // Each of these touches the disk, so none is opened until it is needed.
     journal: Lazy<Journal>,
-    store: Lazy<Store>,
+    store: Lazy<dyn Memory>,
     owner: Lazy<Owner>,
 }
 
-struct Lazy<T>(Mutex<Option<Arc<T>>>);
+struct Lazy<T: ?Sized>(Mutex<Option<Arc<T>>>);
 
-impl<T> Lazy<T> {
+impl<T: ?Sized> Lazy<T> {
     fn new() -> Self {
         Self(Mutex::new(None))
     }
@@ -60,6 +63,7 @@ impl<T> Lazy<T> {
 pub struct Builder {
     runtime: Runtime,
     closures: IndexMap<EcoString, Closure>,
+    connect: Option<Connect>,
 }
 
 impl Builder {
@@ -100,18 +104,33 @@ impl Builder {
         self
     }
 
+    /// Says how to reach a cluster, for a project that has an `[engine]` table.
+    pub fn cluster(mut self, connect: Connect) -> Self {
+        self.connect = Some(connect);
+        self
+    }
+
     pub fn build(self) -> Runtime {
-        let Self { mut runtime, closures } = self;
+        let Self { mut runtime, closures, connect } = self;
         closures.into_values().for_each(|closure| runtime.registry.add_native(Arc::new(closure)));
         for module in &runtime.project.modules {
             for route in module.routes.iter().map(|(_, route)| route).chain([&module.route]) {
                 route.key_env.iter().for_each(|variable| runtime.secrets.add(variable));
                 route.env.iter().for_each(|variable| runtime.secrets.add_unless_plain(variable));
             }
+            module
+                .deliveries
+                .iter()
+                .filter_map(|it| it.secret_env())
+                .for_each(|variable| runtime.secrets.add(variable));
             runtime.registry.add_declared(module.clone());
         }
         runtime.registry.add_built_ins();
         runtime.models.complete();
+        if let Some((settings, connect)) = runtime.project.engine.as_ref().zip(connect) {
+            settings.secrets().for_each(|variable| runtime.secrets.add(variable));
+            runtime.cluster = Some(Remote::new(connect(settings, runtime.project.root(), &runtime.secrets)));
+        }
         runtime
     }
 }
@@ -127,14 +146,15 @@ impl Runtime {
             models,
             secrets,
             clients,
-            scripts,
             keeps_journal: true,
             writes,
+            cluster: None,
+            scripts,
             journal,
             store,
             owner,
         };
-        Builder { runtime, closures: IndexMap::new() }
+        Builder { runtime, closures: IndexMap::new(), connect: None }
     }
 
     pub fn project(&self) -> &Project {
@@ -161,8 +181,26 @@ impl Runtime {
         self.journal.get(|| Journal::open(&self.project, self.keeps_journal))
     }
 
-    pub(crate) fn store(&self) -> Result<Arc<Store>, Fault> {
-        self.store.get(|| Store::open(&self.project).map(Arc::new))
+    /// Whether runs are handed to a cluster's workers, and not carried out in this process.
+    pub fn is_remote(&self) -> bool {
+        self.project.engine.is_some() && self.keeps_journal
+    }
+
+    /// The values that must stay out of sight.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// The cluster that has the project's runs, unless this machine has them.
+    pub(crate) fn remote(&self) -> Result<Option<&Remote>, Fault> {
+        if self.is_remote() { self.cluster.as_ref().ok_or_else(not_built).map(Some) } else { Ok(None) }
+    }
+
+    pub(crate) fn store(&self) -> Result<Arc<dyn Memory>, Fault> {
+        self.store.get(|| match self.remote()? {
+            Some(remote) => Ok(Arc::new(Replica::new(remote.cluster.clone())?)),
+            None => Ok(Arc::new(Store::open(&self.project)?)),
+        })
     }
 
     pub(crate) fn owner(&self) -> Result<Arc<Owner>, Fault> {

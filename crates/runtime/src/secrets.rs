@@ -23,8 +23,8 @@ const TELLING: [&str; 13] = [
 ];
 
 /// The values to hide, longest first.
-#[derive(Debug, Default)]
-pub(crate) struct Secrets(Vec<String>);
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
 
 /// The start of a secret, where an excerpt ends in the middle of it.
 fn cut_short<'a>(secret: &'a str, text: &str) -> Option<&'a str> {
@@ -35,7 +35,7 @@ fn cut_short<'a>(secret: &'a str, text: &str) -> Option<&'a str> {
 
 impl Secrets {
     /// Hides a variable's value, also as it reads in a URL or in JSON.
-    pub fn add(&mut self, variable: &str) {
+    pub(crate) fn add(&mut self, variable: &str) {
         let Ok(value) = std::env::var(variable) else { return };
         let (value, quoted) = (value.trim(), Value::from(value.trim()).to_json_text());
         if value.len() >= SHORTEST {
@@ -47,7 +47,7 @@ impl Secrets {
     }
 
     /// Hides a variable that a module is given, unless it is plainly a setting such as a region or a path.
-    pub fn add_unless_plain(&mut self, variable: &str) {
+    pub(crate) fn add_unless_plain(&mut self, variable: &str) {
         let value = std::env::var(variable).unwrap_or_default();
         let name = variable.to_uppercase();
         let is_path = value.starts_with(['/', '.', '~']) && std::env::split_paths(&value).any(|path| path.exists());
@@ -62,11 +62,12 @@ impl Secrets {
         }
     }
 
-    fn shows(&self, text: &str) -> bool {
+    /// Whether a text holds a secret.
+    pub fn shows(&self, text: &str) -> bool {
         self.0.iter().any(|secret| text.contains(secret) || cut_short(secret, text).is_some())
     }
 
-    pub fn text(&self, text: &mut EcoString) {
+    pub(crate) fn text(&self, text: &mut EcoString) {
         if self.shows(text) {
             *text = self.0.iter().fold(text.clone(), |text, secret| text.replace(secret, MARK));
             while let Some(start) = self.0.iter().find_map(|secret| cut_short(secret, text)) {
@@ -84,7 +85,7 @@ impl Secrets {
         }
     }
 
-    pub fn value(&self, value: &mut Value) {
+    pub(crate) fn value(&self, value: &mut Value) {
         if self.0.is_empty() || !self.is_in(value) {
             return;
         }
@@ -102,7 +103,7 @@ impl Secrets {
         value
     }
 
-    pub fn object(&self, object: &Object) -> Object {
+    pub(crate) fn object(&self, object: &Object) -> Object {
         let entry = |(key, item): (&EcoString, &Value)| {
             let mut key = key.clone();
             self.text(&mut key);
@@ -111,7 +112,7 @@ impl Secrets {
         object.iter().map(entry).collect()
     }
 
-    pub fn result(&self, result: &mut CallResult) {
+    pub(crate) fn result(&self, result: &mut CallResult) {
         if !self.0.is_empty() {
             self.value(&mut result.output);
             self.text(&mut result.error);
@@ -119,17 +120,17 @@ impl Secrets {
         }
     }
 
-    pub fn message(&self, message: &str) -> String {
+    pub(crate) fn message(&self, message: &str) -> String {
         let mut message = message.into();
         self.text(&mut message);
         message.into()
     }
 
-    pub fn fault(&self, fault: Fault) -> Fault {
+    pub(crate) fn fault(&self, fault: Fault) -> Fault {
         Fault { message: self.message(&fault.message), ..fault }
     }
 
-    pub fn prompt(&self, prompt: &mut Prompt) {
+    pub(crate) fn prompt(&self, prompt: &mut Prompt) {
         self.text(&mut prompt.system);
         for message in &mut prompt.messages {
             match message {

@@ -21,6 +21,16 @@ const FORMAT: Format = Format {
 #[derive(Serialize, Deserialize)]
 struct Entry(#[serde(with = "stored")] Value);
 
+/// Where values are kept, by scope and name.
+pub(crate) trait Memory: Send + Sync {
+    /// Carries out an operation. A change is made once for each `key`, however often it is asked for.
+    fn apply(&self, scope: &str, name: &str, op: &StoreOp, key: &str) -> Result<Found, Failure>;
+
+    /// Everything in a scope, by name.
+    fn all(&self, scope: &str) -> Result<Object, Failure>;
+}
+
+/// The memory of one machine.
 pub(crate) struct Store(Mutex<Connection>);
 
 /// What a read found, and how many entries the list has in all.
@@ -33,8 +43,14 @@ impl Store {
         Ok(Self(Mutex::new(connection)))
     }
 
-    /// Carries out an operation. A change is made once for each `key`, however often it is asked for.
-    pub fn apply(&self, scope: &str, name: &str, op: &StoreOp, key: &str) -> Result<Found, Failure> {
+    /// One that lasts as long as the process.
+    pub fn in_memory() -> Result<Self, Fault> {
+        FORMAT.in_memory().map(|connection| Self(Mutex::new(connection)))
+    }
+}
+
+impl Memory for Store {
+    fn apply(&self, scope: &str, name: &str, op: &StoreOp, key: &str) -> Result<Found, Failure> {
         let db = &mut *lock(&self.0);
         let done = match op {
             StoreOp::Read => read(db, scope, name, None),
@@ -44,8 +60,7 @@ impl Store {
         done.map_err(|error| FORMAT.fault(error).into())
     }
 
-    /// Everything in a scope, by name.
-    pub fn all(&self, scope: &str) -> Result<Object, Failure> {
+    fn all(&self, scope: &str) -> Result<Object, Failure> {
         let db = &*lock(&self.0);
         let all = || {
             let mut query = db.prepare_cached("SELECT DISTINCT name FROM entries WHERE scope = ? ORDER BY name")?;
@@ -71,6 +86,8 @@ fn entries(db: &Connection, scope: &str, name: &str, most: Option<u64>) -> rusql
 }
 
 fn read(db: &Connection, scope: &str, name: &str, most: Option<u64>) -> rusqlite::Result<Found> {
+    // Another process may write between the two statements.
+    let _snapshot = db.is_autocommit().then(|| db.unchecked_transaction()).transpose()?;
     let count = "SELECT count(*) FROM entries WHERE scope = ? AND name = ?";
     let count = db.prepare_cached(count)?.query_row([scope, name], |row| row.get(0))?;
     let value = match entries(db, scope, name, most)?.as_slice() {

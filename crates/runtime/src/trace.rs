@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Runtime;
 use crate::engine::past::{is_unknown, parse};
 use crate::journal::{Extra, Kind};
-use crate::manager::RunInfo;
+use crate::manager::{Recorded, RunInfo};
 use crate::report::{End, RunStatus};
 
 /// All that is known of a run.
@@ -75,9 +75,7 @@ pub struct TraceEntry {
 impl Runtime {
     /// Reads a run's trace. It needs none of the run's modules or models.
     pub fn trace(&self, run: &str) -> Result<Trace, Fault> {
-        let entry = self.entry(run)?;
-        let (journal, info) = (self.journal()?, self.info(&entry)?);
-        let records = journal.records(&entry, true)?;
+        let Recorded { entry, info, records, end } = self.recorded(run, usize::MAX)?;
         let (header, _) = crate::engine::first_record(&entry, &records)?;
         let mut entries = Vec::new();
         let mut requests: HashMap<EffectId, Json> = HashMap::new();
@@ -142,6 +140,6 @@ impl Runtime {
             open.into_values()
                 .map(|left| if in_flight { TraceEntry { state: TraceState::Open, ..left } } else { left }),
         );
-        Ok(Trace { info, inputs: header.inputs, revision: header.revision, entries, end: journal.report(&entry)? })
+        Ok(Trace { info, inputs: header.inputs, revision: header.revision, entries, end })
     }
 }

@@ -89,27 +89,29 @@ fn refused(message: String) -> Fault {
 
 impl Wait {
     pub(crate) fn unknown(id: &str) -> Fault {
-        refused(format!("no question `{id}` is waiting")).hint("`promptscript runs` lists those that are")
+        Fault::new("unknown-question", format!("no question `{id}` is waiting"))
+            .hint("`promptscript runs` lists those that are")
     }
 
-    pub(crate) fn already(&self, earlier: &Answer) -> Fault {
-        match earlier.decision {
-            Decision::Expired => refused(format!("{} has expired, and counts as denied", self.id)),
-            _ => refused(format!("{} was already answered by {}", self.id, earlier.by)),
-        }
+    pub(crate) fn already(id: &str, earlier: &Answer) -> Fault {
+        let message = match earlier.decision {
+            Decision::Expired => format!("{id} has expired, and counts as denied"),
+            _ => format!("{id} was already answered by {}", earlier.by),
+        };
+        Fault::new("already-answered", message)
     }
 
-    pub(crate) fn has_expired(&self) -> bool {
-        self.expires.is_some_and(|expires| expires <= jiff::Timestamp::now())
+    pub(crate) fn has_expired(&self, now: jiff::Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
     }
 
     /// Checks that an answer suits this question, and spells a choice as the question does.
     pub(crate) fn accept(&self, mut answer: Answer) -> Result<Answer, Fault> {
         use {Decision::*, WaitKind::*};
         let id = &self.id;
-        if self.has_expired() {
+        if self.has_expired(jiff::Timestamp::now()) {
             let hint = format!("`promptscript resume {}` carries the run on", self.run);
-            return Err(self.already(&Answer::new(Expired, "")).hint(hint));
+            return Err(Self::already(id, &Answer::new(Expired, "")).hint(hint));
         }
         match (self.kind, answer.decision, &answer.value) {
             _ if answer.all && (self.kind, answer.decision) != (Destination, Approve) => {

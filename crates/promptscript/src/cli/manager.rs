@@ -141,7 +141,7 @@ impl Runs {
 }
 
 pub fn tasks(context: &Context) -> Exit {
-    match context.runtime()?.tasks() {
+    match context.runtime()?.try_tasks()? {
         tasks if context.json => tasks.iter().for_each(print::json),
         tasks => task_lines(&tasks).iter().for_each(print::out),
     }

@@ -62,13 +62,13 @@ fn describe(offer: &Offer, in_full: bool) -> Vec<String> {
         let rows: Vec<_> = offer
             .params
             .iter()
-            .map(|param| vec![plain(format_args!("      {}", signature(param))), paint(DIM, explain(param))])
+            .map(|param| vec![plain(format_args!("      {}", param.signature())), paint(DIM, explain(param))])
             .collect();
         lines.extend(print::table(&rows));
     } else if !offer.params.is_empty() {
         lines.push(paint(
             DIM,
-            format_args!("    with {}", offer.params.iter().map(signature).collect::<Vec<_>>().join(", ")),
+            format_args!("    with {}", offer.params.iter().map(Param::signature).collect::<Vec<_>>().join(", ")),
         ));
     }
     lines.extend(offer.unready.iter().map(|what| paint(WARY, format_args!("    not ready: {what}"))));
@@ -76,16 +76,6 @@ fn describe(offer: &Offer, in_full: bool) -> Vec<String> {
 }
 
 /// `name: type`, with `?` after an optional one's name, or its default.
-fn signature(param: &Param) -> String {
-    let choices: Vec<_> = param.choices.iter().map(|choice| choice.to_string()).collect();
-    let ty = if choices.is_empty() { param.ty.to_string() } else { choices.join("|") };
-    match (param.required, param.default.is_null()) {
-        (_, false) => format!("{}: {ty} = {}", param.name, param.default.to_json_text()),
-        (true, true) => format!("{}: {ty}", param.name),
-        (false, true) => format!("{}?: {ty}", param.name),
-    }
-}
-
 fn explain(param: &Param) -> String {
     let notes = [
         Some(param.description.trim_end_matches('.').to_owned()).filter(|text| !text.is_empty()),

@@ -66,12 +66,16 @@ pub async fn watch(context: &Context, work: impl AsyncFnOnce(&Runtime, &Viewer) 
     end.unwrap_or_else(|error| End::refuse([error], &viewer)).status.exit_code()
 }
 
-/// Cancels the run at each signal. It returns only if one comes before there is a run.
+/// Cancels the run at each signal. It returns only if there is no run to wait for.
 async fn heed_signals(runtime: &Runtime, viewer: &Viewer<'_>) {
-    let mut signals = Signals::new();
+    let (mut signals, mut has_asked) = (Signals::new(), false);
     loop {
         signals.next().await;
         let Some(run) = viewer.run.get() else { return };
+        // A cluster keeps the request, and may have no worker to heed it for a long time.
+        if std::mem::replace(&mut has_asked, true) && runtime.is_remote() {
+            return;
+        }
         if let Err(fault) = runtime.request_cancel(run) {
             viewer.event(RunEvent::Diagnostic(fault.into()));
         }

@@ -6,6 +6,7 @@ mod documents;
 mod durable;
 mod editing;
 mod embedded;
+mod engines;
 mod hosts;
 mod idyllic;
 mod lsp;

@@ -8,7 +8,7 @@ use promptscript_core::{
     CallResult, Failure, File, Fit, Json, Limits, MAX_VALUE_DEPTH, Offer, Type, Value, convert, units,
 };
 
-pub(crate) use self::arguments::{Arguments, bind, bind_params};
+pub(crate) use self::arguments::{Arguments, Resolve, bind, bind_params};
 pub(crate) use self::closure::Closure;
 pub(crate) use self::external::{Clients, External};
 use crate::models::conforms;

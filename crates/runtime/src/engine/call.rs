@@ -8,12 +8,13 @@ use promptscript_core::{Call, CallResult, EffectKind, Failure, Object, Offer, Ou
 use super::door::Passage;
 use super::host::CallHost;
 use super::people::Question;
+use super::remote::Desk;
 use super::run::Halt;
-use crate::adapters::{Arguments, bind, conform};
+use crate::adapters::{Arguments, Resolve, bind, conform};
 use crate::journal::Kind;
-use crate::lock;
 use crate::registry::Backend;
 use crate::wait::{Decision, WaitKind};
+use crate::{lock, triggers};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
@@ -44,6 +45,14 @@ pub(super) fn timed_out(offer: &Offer, after: Duration) -> Failure {
     }
 }
 
+/// Where a call is carried out.
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    Here(&'a Backend),
+    /// On whichever worker is free.
+    Away(&'a Desk),
+}
+
 /// Counts a write as in flight.
 struct Sending<'a>(&'a AtomicUsize);
 
@@ -56,17 +65,23 @@ impl Drop for Sending<'_> {
 impl Passage<'_> {
     pub async fn call(&mut self, call: &Call) -> Result<CallResult, Halt> {
         let run = self.run;
-        let mut result = match run.workflow.backend(&call.offer) {
-            Some((backend, offer)) => self.call_offer(call, backend, offer).await?,
+        let route = match (run.workflow.backend(&call.offer), run.desk()) {
+            (Some((backend, offer)), None) => Some((Route::Here(backend), offer)),
+            // A coordinator goes by the offer as the run stored it, whatever the machine that it is on has.
+            (Some((own @ (Backend::Person | Backend::Workflow(_)), _)), _) => Some((Route::Here(own), &call.offer)),
+            (_, desk) => desk.map(|desk| (Route::Away(desk), &call.offer)),
+        };
+        let mut result = match route {
+            Some((route, offer)) => self.call_offer(call, route, offer).await?,
             None => Failure::new(format!("{} is no longer registered", call.offer)).into(),
         };
         run.runtime.secrets.result(&mut result);
         Ok(result)
     }
 
-    async fn call_offer(&mut self, call: &Call, backend: &Backend, offer: &Offer) -> Result<CallResult, Halt> {
+    async fn call_offer(&mut self, call: &Call, route: Route<'_>, offer: &Offer) -> Result<CallResult, Halt> {
         let run = self.run;
-        let is_workflow = matches!(backend, Backend::Workflow(_));
+        let is_workflow = matches!(route, Route::Here(Backend::Workflow(_)));
         let writes = offer.effect == EffectKind::Write && !is_workflow;
         // This comes before the arguments, which the write itself may have made invalid.
         self.extra.settles = writes && self.begun.intents == 0 && lock(&run.past).earlier.take_doubt(self.begun.hash);
@@ -75,13 +90,13 @@ impl Passage<'_> {
         {
             return Ok(settled);
         }
-        let arguments = match &offer.unready {
-            Some(what) => Err(Failure::new(format!("{offer} is not set up: {what}")).kind("not_ready")),
-            None => bind(offer, &call.input, &call.params, run.chat(), &|value| run.gate.resolve(value)),
+        let arguments = match run.desk() {
+            Some(desk) => Box::pin(self.bind_away(desk, call)).await?,
+            None => self.bind(call, offer, &|value| run.gate.resolve(value)).map_err(CallResult::from),
         };
         let arguments = match arguments {
             Ok(arguments) => arguments,
-            Err(failure) => return Ok(self.pay(false)?.unwrap_or(failure).into()),
+            Err(failed) => return Ok(self.pay(false)?.map_or(failed, CallResult::from)),
         };
         if offer.params.iter().any(|param| param.destination)
             && let Some(denied) = Box::pin(self.guard_destinations(offer, &arguments)).await?
@@ -96,18 +111,35 @@ impl Passage<'_> {
             if let Some(refused) = self.pay(offer.ai && !is_workflow)? {
                 return Ok(refused.into());
             }
-            let mut result = match backend {
-                Backend::Person => return Box::pin(self.ask_person(call, offer, &arguments)).await,
+            let result = match route {
+                Route::Here(Backend::Person) => return Box::pin(self.ask_person(call, offer, &arguments)).await,
                 // The machine that nests workflows takes it from here.
-                Backend::Workflow(_) => return Ok(arguments.admitted()),
-                _ => self.attempt(call, backend, offer, &arguments).await?,
+                Route::Here(Backend::Workflow(_)) => return Ok(arguments.admitted()),
+                _ => self.attempt(call, route, offer, &arguments).await?,
+            };
+            let Some(mut result) = result else {
+                self.begun.unknown = true;
+                lock(&run.unsettled).push(self.request.id.clone());
+                match Box::pin(self.settle_unknown(call)).await? {
+                    Some(settled) => return Ok(settled),
+                    None => continue,
+                }
             };
             self.begun.attempts += 1;
             let Some(pause) = retry_pause(call, self.begun.attempts, &result) else { return Ok(result) };
             run.runtime.secrets.result(&mut result);
             self.record(Kind::Attempt, Some(&Outcome::Result(result)), false);
             lock(&run.unknown).swap_remove(&self.request.id);
-            Box::pin(tokio::time::sleep(pause)).await;
+            run.sleep(pause).await;
+        }
+    }
+
+    /// Fits the arguments to the offer.
+    pub fn bind(&self, call: &Call, offer: &Offer, resolve: Resolve) -> Result<Arguments, Failure> {
+        let chat = triggers::chat_for(self.run.runtime, self.run.header.inputs.event.as_ref(), offer);
+        match &offer.unready {
+            Some(what) => Err(Failure::new(format!("{offer} is not set up: {what}")).kind("not_ready")),
+            None => bind(offer, &call.input, &call.params, chat, resolve),
         }
     }
 
@@ -125,13 +157,14 @@ impl Passage<'_> {
         }
     }
 
+    /// One attempt. `None` is a write whose worker was lost.
     async fn attempt(
         &mut self,
         call: &Call,
-        backend: &Backend,
+        route: Route<'_>,
         offer: &Offer,
         arguments: &Arguments,
-    ) -> Result<CallResult, Halt> {
+    ) -> Result<Option<CallResult>, Halt> {
         let (run, request) = (self.run, self.request);
         let writes = offer.effect == EffectKind::Write;
         // Once it is paid for, a write goes out even if another branch passes a limit meanwhile.
@@ -139,22 +172,38 @@ impl Passage<'_> {
             run.sending.fetch_add(1, Ordering::Relaxed);
             Sending(&run.sending)
         });
-        let _undrained = if writes { Some(run.runtime.writes.read().await) } else { None };
+        let _undrained = if writes && run.desk().is_none() { Some(run.runtime.writes.read().await) } else { None };
         match offer.effect {
             EffectKind::Read => run.commit().await?,
             _ => self.intend(!writes).await?,
         }
         if run.log.is_cancelled() && request.undoes.is_none() {
-            self.record(
-                Kind::Attempt,
-                Some(&Outcome::Result(Failure::new("the run was cancelled before it was sent").into())),
-                false,
-            );
+            self.withhold("the run was cancelled before it was sent");
             return Err(Halt::Stopped);
         }
         if writes {
             run.doubt(request, offer);
         }
+        match route {
+            Route::Here(backend) => self.invoke(call, backend, offer, arguments).await.map(Some),
+            Route::Away(desk) => Box::pin(self.send_call(desk, call, arguments)).await,
+        }
+    }
+
+    /// Records that a call was not sent after all.
+    pub fn withhold(&mut self, why: &str) {
+        self.record(Kind::Attempt, Some(&Outcome::Result(Failure::new(why).into())), false);
+    }
+
+    /// Has the module do its work, and holds the result to the offer.
+    pub async fn invoke(
+        &mut self,
+        call: &Call,
+        backend: &Backend,
+        offer: &Offer,
+        arguments: &Arguments,
+    ) -> Result<CallResult, Halt> {
+        let (run, request, writes) = (self.run, self.request, offer.effect == EffectKind::Write);
         let of_module = if let Backend::Declared(module) = backend { module.route_of(offer).timeout } else { None };
         let timeout = call.policy.timeout.or(of_module).or(request.undoes.as_ref().map(|_| UNDO_TIMEOUT));
         let host = CallHost::new(run, request, offer, &self.begun);

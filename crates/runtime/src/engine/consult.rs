@@ -5,7 +5,7 @@ use std::time::Duration;
 use promptscript_core::{Effect, Fault, File, OUTAGE, Outcome, Policy, Prompt, Request, Session, units};
 
 use super::people::Question;
-use super::run::{Halt, Run};
+use super::run::{Halt, Post, Run};
 use crate::journal::Extra;
 use crate::models::{NoAnswer, Payer};
 use crate::report::RunEvent;
@@ -62,7 +62,10 @@ impl Run<'_> {
     }
 
     /// Waits until the operator says to try again, or gives the fault if they say not to.
-    async fn call_operator(&self, request: &Request, message: &str) -> Result<Option<Fault>, Halt> {
+    pub async fn call_operator(&self, request: &Request, message: &str) -> Result<Option<Fault>, Halt> {
+        if matches!(self.post, Post::Errand) {
+            return Err(Halt::Operator(message.into()));
+        }
         // Each approval is good for one more try, so the question is the first that has none.
         let mut round = 0;
         let answer =

@@ -1,15 +1,15 @@
 //! The one door that every effect goes through.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use promptscript_core::{
-    CallResult, EcoString, Effect, EffectId, Failure, ObjectKind, Outcome, Request, StoreOp, Type, Value, decode,
+    CallResult, EcoString, Effect, EffectId, Failure, Fault, ObjectKind, Outcome, Request, StoreOp, Type, Value, decode,
 };
 
 use super::past::{Begun, fingerprint};
-use super::run::{Halt, Run, guards, key_of};
+use super::run::{Halt, Post, Run, guards, key_of};
 use crate::journal::{Extra, Kind, Record};
-use crate::{lock, now, to_json};
+use crate::{lock, to_json, triggers};
 
 /// One effect on its way through.
 pub(super) struct Passage<'a> {
@@ -22,7 +22,8 @@ pub(super) struct Passage<'a> {
     /// What it has spent since its last record.
     pub calls: u32,
     pub extra: Extra,
-    since: Instant,
+    /// The run's clock at its last record.
+    since: i64,
 }
 
 /// A deadline's place among the run's, while it is ahead.
@@ -44,9 +45,7 @@ impl Drop for Due<'_> {
 /// Carries out an effect, and records its outcome.
 pub(super) async fn perform(run: &Run<'_>, request: Request) -> Result<Outcome, Halt> {
     run.may_begin(&request)?;
-    let (begun, extra) = Default::default();
-    let mut passage =
-        Passage { run, request: &request, unrecorded: None, begun, calls: 0, extra, since: Instant::now() };
+    let mut passage = Passage::new(run, &request);
     let outcome = match (passage.recall(), &request.effect) {
         (Some(reused), _) => reused,
         (None, Effect::Call(call)) => Outcome::Result(passage.call(call).await?),
@@ -55,12 +54,18 @@ pub(super) async fn perform(run: &Run<'_>, request: Request) -> Result<Outcome, 
     };
     passage.record(Kind::Done, Some(&outcome), false);
     if passage.begun.unknown {
-        run.unsettled.send_modify(|unsettled| unsettled.retain(|effect| *effect != request.id));
+        lock(&run.unsettled).retain(|effect| *effect != request.id);
+        run.log.signals().answers.notify_waiters();
     }
     Ok(outcome)
 }
 
-impl Passage<'_> {
+impl<'a> Passage<'a> {
+    pub fn new(run: &'a Run<'a>, request: &'a Request) -> Self {
+        let (begun, extra) = Default::default();
+        Self { run, request, unrecorded: None, begun, calls: 0, extra, since: run.clock() }
+    }
+
     /// Looks the effect up in the past, and gives the outcome that a rerun can take for it.
     fn recall(&mut self) -> Option<Outcome> {
         if !self.run.log.keeps() {
@@ -100,12 +105,12 @@ impl Passage<'_> {
             request,
             body: outcome.map(to_json),
             calls: std::mem::take(&mut self.calls),
-            took: if outcome.is_some() { self.since.elapsed().as_millis() as i64 } else { 0 },
+            took: if outcome.is_some() { self.run.clock() - self.since } else { 0 },
             ..Record::default()
         };
         let extra = Extra { undoes: self.request.undoes.clone(), ..std::mem::take(&mut self.extra) };
         self.run.record(record, Some(&self.request.site), extra, sync);
-        self.since = Instant::now();
+        self.since = self.run.clock();
     }
 
     /// Puts on the disk that something is about to be changed.
@@ -123,21 +128,48 @@ impl Passage<'_> {
     async fn other(&mut self) -> Result<Outcome, Halt> {
         let (run, request) = (self.run, self.request);
         match &request.effect {
-            Effect::Now => Ok(Outcome::Time(now())),
-            Effect::Emit { .. } => Ok(Outcome::Done),
+            Effect::Now => Ok(Outcome::Time(run.now())),
+            Effect::Emit { .. } if run.desk().is_none() && !triggers::is_heard(&run.runtime.project) => {
+                Ok(Outcome::Done)
+            }
+            Effect::Emit { .. } => {
+                self.intend(true).await?;
+                self.carry_out().await
+            }
             Effect::Sleep(duration) | Effect::Deadline(duration) => self.sleep(*duration).await,
-            Effect::Object { name, op } => {
+            Effect::Object { op, .. } => {
                 if !matches!(op, StoreOp::Read | StoreOp::Last(_)) {
                     self.intend(true).await?;
                 }
+                self.carry_out().await
+            }
+            _ => {
+                run.commit().await?;
+                self.carry_out().await
+            }
+        }
+    }
+
+    /// Does the work of an effect that is not a call, here or on a worker.
+    pub async fn carry_out(&mut self) -> Result<Outcome, Halt> {
+        let (run, request) = (self.run, self.request);
+        match (run.desk(), &request.effect) {
+            (Some(desk), _) => Box::pin(self.send_other(desk)).await,
+            (None, Effect::Object { name, op }) => {
                 let mut result = self.object(name, op).unwrap_or_else(CallResult::from);
                 run.runtime.secrets.result(&mut result);
                 Ok(Outcome::Result(result))
             }
-            effect => {
-                run.commit().await?;
-                run.consult(request, effect, &mut self.extra, false).await
+            (None, Effect::Emit { name, data }) => {
+                let (key, cause) = (key_of(&run.entry.id, &request.id, &self.begun), &run.header.inputs.event);
+                let emitted = match run.post {
+                    Post::Errand => (run.runtime.share_emit(key, cause.clone(), name.clone(), data.clone()))
+                        .map_err(|failure| Fault::new("engine", failure.message)),
+                    _ => triggers::emit(&run.runtime.project, &key, cause.as_ref(), name, data),
+                };
+                emitted.map(|()| Outcome::Done).map_err(Halt::Limit)
             }
+            (None, effect) => run.consult(request, effect, &mut self.extra, false).await,
         }
     }
 
@@ -146,7 +178,7 @@ impl Passage<'_> {
         let (run, id, is_deadline) = (self.run, &self.request.id, matches!(self.request.effect, Effect::Deadline(_)));
         let slept = match self.begun.intents {
             0 => Duration::ZERO,
-            _ => Duration::from_millis((now() - self.run.entry.started - self.begun.at).max(0) as u64),
+            _ => Duration::from_millis((run.now() - run.entry.started - self.begun.at).max(0) as u64),
         };
         // One that is already over ends without a turn of the executor, ahead of what it guards.
         if let Some(left) = duration.checked_sub(slept).filter(|left| !left.is_zero()) {
@@ -154,13 +186,12 @@ impl Passage<'_> {
                 self.extra.repeatable = true;
                 self.record(Kind::Intent, None, false);
             }
-            let _due = is_deadline.then(|| Due::new(run, id, now().saturating_add(left.as_millis() as i64)));
-            tokio::time::sleep(left).await;
+            let _due = is_deadline.then(|| Due::new(run, id, run.now().saturating_add(left.as_millis() as i64)));
+            run.sleep(left).await;
         }
-        if is_deadline {
-            // Giving up on an unknown write would throw away what a person is about to say of it.
-            let _ =
-                run.unsettled.subscribe().wait_for(|unsettled| !unsettled.iter().any(|write| guards(id, write))).await;
+        // Giving up on an unknown write would throw away what a person is about to say of it.
+        while is_deadline && lock(&run.unsettled).iter().any(|write| guards(id, write)) {
+            run.log.signals().answers.notified().await;
         }
         Ok(Outcome::Done)
     }

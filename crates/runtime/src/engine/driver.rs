@@ -1,17 +1,19 @@
 //! Driving a machine until its run ends or waits.
 
 use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::Poll;
 use std::time::Duration;
 
-use promptscript_core::{Action, Diagnostic, Ending, Event, Fault, Limits, Outcome, Site, Status, Value, units};
+use promptscript_core::{
+    Action, BoxFuture, Diagnostic, Ending, Event, Fault, Limits, Outcome, Site, Status, Value, units,
+};
 
 use super::flights::{Flights, Landing};
 use super::past::is_unknown;
 use super::player::{Finale, Player};
+use super::remote::Desk;
 use super::run::{Halt, Run};
 use crate::journal::{Extra, Interruption, Kind, Record, Settled};
 use crate::report::{End, RunEvent, RunStatus};
@@ -35,12 +37,15 @@ pub(super) struct Driver<'a> {
     /// A refused effect, while the writes in flight finish.
     refused: Option<Box<Interruption>>,
     /// Rings at the time limit.
-    alarm: Option<Pin<Box<tokio::time::Sleep>>>,
+    alarm: Option<BoxFuture<'a, ()>>,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(run: &'a Run<'a>, player: Player) -> Self {
-        Self { run, player, flights: Flights::new(run), refused: None, alarm: None }
+    pub fn new(run: &'a Run<'a>) -> Result<Self, Fault> {
+        let unchecked =
+            || Fault::new("replay-mismatch", format!("the stored workflow of run {} no longer checks", run.entry.id));
+        let player = Player::new(run.workflow, run.header.setup.clone(), run.header.inputs.clone());
+        Ok(Self { run, player: player.ok_or_else(unchecked)?, flights: Flights::new(run), refused: None, alarm: None })
     }
 
     /// Runs on from where the replay left the machine.
@@ -54,7 +59,7 @@ impl<'a> Driver<'a> {
             if let Some(end) = Box::pin(self.settle(finale)).await {
                 return end;
             }
-            tokio::task::yield_now().await;
+            self.run.give_way().await;
             status = Status::Blocked;
         }
     }
@@ -74,7 +79,7 @@ impl<'a> Driver<'a> {
                 return Pause::Broken(fault);
             }
             if !blocked || self.player.slices.is_multiple_of(TURN) {
-                tokio::task::yield_now().await;
+                run.give_way().await;
             }
             if !blocked {
                 self.stop_if_due();
@@ -123,7 +128,7 @@ impl<'a> Driver<'a> {
                     }));
                 }
                 Some((_, Err(Halt::Storage(fault)))) => return Err(Pause::Broken(fault)),
-                Some((_, Err(Halt::Stopped))) => {}
+                Some((_, Err(Halt::Stopped | Halt::Operator(_)))) => {}
                 None if self.stop_if_due() => return Ok(()),
                 None if self.flights.are_waiting() && self.stays() => run.set_idle(true),
                 None if self.flights.are_waiting() => return Err(Pause::Waiting),
@@ -146,7 +151,7 @@ impl<'a> Driver<'a> {
             if let Some(landing) = self.flights.poll(context) {
                 return Poll::Ready(Ok(Some(landing)));
             }
-            run.log.signals.driver.register(context.waker());
+            run.log.signals().driver.register(context.waker());
             let idle = run.is_idle();
             if self.is_stop_due(idle)
                 || self.flights.are_waiting() != idle
@@ -162,15 +167,15 @@ impl<'a> Driver<'a> {
                 1 => context.waker().wake_by_ref(),
                 _ => run.log.commit_now()?,
             }
+            if let Some(desk) = run.desk() {
+                let rest = idle.then(|| self.end(&Finale { status: RunStatus::Waiting, diagnostic: None }));
+                desk.note(run.open_waits(), rest);
+            }
             if idle || self.player.interrupted {
                 return Poll::Pending;
             }
             let left = self.time_left();
-            self.alarm
-                .get_or_insert_with(|| Box::pin(tokio::time::sleep(left)))
-                .as_mut()
-                .poll(context)
-                .map(|()| Ok(None))
+            self.alarm.get_or_insert_with(|| run.sleep(left)).as_mut().poll(context).map(|()| Ok(None))
         })
         .await
     }
@@ -185,7 +190,7 @@ impl<'a> Driver<'a> {
     }
 
     fn is_overdue(&self) -> bool {
-        !self.player.interrupted && self.time_left().is_zero()
+        !self.player.interrupted && (self.time_left().is_zero() || self.run.desk().is_some_and(Desk::is_full))
     }
 
     fn is_stop_due(&self, idle: bool) -> bool {
@@ -203,7 +208,9 @@ impl<'a> Driver<'a> {
             Some(refused) => (refused.fault, refused.effect),
             None => {
                 let limit = units::show_duration(self.run.workflow.limits().time);
-                (Some(Limits::exceeded("time", "more time", limit)), self.flights.by_id.keys().min().cloned())
+                let full = self.run.desk().filter(|desk| desk.is_full()).map(|_| Desk::overflow());
+                let fault = full.unwrap_or_else(|| Limits::exceeded("time", "more time", limit));
+                (Some(fault), self.flights.by_id.keys().min().cloned())
             }
         };
         let interruption = Interruption { slice: self.player.slices, fault, effect };
@@ -286,9 +293,7 @@ impl<'a> Driver<'a> {
         let error = finale.diagnostic.as_ref().filter(|_| finale.status != RunStatus::Completed);
         let mut end = End::new(Some(run.entry.id.clone()), finale.status, error);
         if finale.status == RunStatus::Waiting {
-            let waits = lock(&run.waits);
-            let distinct: indexmap::IndexMap<_, _> = waits.values().flatten().map(|wait| (&wait.id, wait)).collect();
-            end.waiting = distinct.into_values().cloned().collect();
+            end.waiting = run.open_waits();
         }
         end.outputs.clone_from(&self.player.screen.outputs);
         end.partial = finale.status != RunStatus::Completed && !end.outputs.is_empty();
@@ -307,7 +312,6 @@ impl<'a> Driver<'a> {
         if let Some(spawner) = run.spawner.get() {
             spawner.settle().await;
         }
-        run.gate.tidy_up();
         screen.close(end.status == RunStatus::Completed);
         if end.status == RunStatus::Cancelled {
             screen.retract_success();
@@ -315,7 +319,10 @@ impl<'a> Driver<'a> {
         // A report is a message for the user, and not a fault in the workflow.
         let diagnostic = diagnostic.filter(|_| end.status != RunStatus::Reported);
         screen.unsent.drain(..).chain(diagnostic.map(RunEvent::Diagnostic)).for_each(|event| run.observer.event(event));
-        run.runtime.keep_turn(run.header, &end, run.observer);
+        if run.desk().is_none() {
+            run.gate.tidy_up();
+            run.runtime.keep_turn(run.header, &end, run.observer);
+        }
         end.announce(run.observer)
     }
 }

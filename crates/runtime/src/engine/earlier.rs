@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use indexmap::IndexMap;
 use promptscript_core::{EcoString, EffectId, Fault, Json, Outcome};
+use serde::{Deserialize, Serialize};
 
 use super::past::{is_unknown, walk};
 use super::run::key_of;
@@ -14,11 +15,13 @@ use crate::report::UnknownWrite;
 const UNANSWERED: [&str; 4] = ["timeout", "crashed", "network", "bad_output"];
 
 /// Everything here is by the hash of a request, and is given out once.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Earlier {
     /// Each with a number of its own.
     successes: HashMap<i64, VecDeque<(usize, Outcome)>>,
     numbered: usize,
+    /// The prompts that each call had replies to.
+    parts: HashMap<i64, Vec<i64>>,
     /// The writes that may or may not have happened.
     doubts: IndexMap<i64, Vec<UnknownWrite>>,
     /// The keys of the idempotent calls that may or may not have happened.
@@ -60,6 +63,12 @@ fn is_unanswered(outcome: &Outcome) -> bool {
 impl Earlier {
     pub fn reuse(&mut self, hash: i64) -> Option<Outcome> {
         self.successes.get_mut(&hash)?.pop_front().map(|(_, outcome)| outcome)
+    }
+
+    /// The replies that a call had, each with its prompt's hash, for a worker to have at hand.
+    pub fn take_parts(&mut self, call: i64) -> Vec<(i64, Outcome)> {
+        let prompts = self.parts.remove(&call).unwrap_or_default();
+        prompts.into_iter().filter_map(|prompt| Some((prompt, self.reuse(prompt)?))).collect()
     }
 
     pub fn take_doubt(&mut self, hash: i64) -> bool {
@@ -127,6 +136,11 @@ impl Earlier {
                     .or_default()
                     .extend((changes && is_unanswered(&outcome)).then(|| key_of(&entry.id, effect, begun)));
             } else if changes || record.kind == Kind::Part || !stale.iter().any(|file| request(effect).contains(file)) {
+                if let Some(call) =
+                    firsts.get(effect).and_then(|first| first.hash).filter(|_| record.kind == Kind::Part)
+                {
+                    self.parts.entry(call).or_default().push(hash);
+                }
                 self.numbered += 1;
                 self.successes.entry(hash).or_default().push_back((self.numbered, outcome));
                 done.extend((record.kind == Kind::Done).then(|| (effect.clone(), (hash, self.numbered))));

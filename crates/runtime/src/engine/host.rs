@@ -19,7 +19,7 @@ use crate::project::{Endpoint, Route};
 use crate::registry::Backend;
 use crate::report::RunEvent;
 use crate::tasks::{HEARTBEAT, TaskState, Tracker};
-use crate::{lock, to_json};
+use crate::{lock, to_json, triggers};
 
 pub(super) struct CallHost<'a> {
     run: &'a Run<'a>,
@@ -103,6 +103,8 @@ impl<'a> CallHost<'a> {
         let run = self.run;
         let (folder, key) = (run.gate.call_folder(&self.request.id)?, self.key());
         let most = run.workflow.limits().output_size;
+        let arguments =
+            &Arguments { input: run.gate.on_disk(&arguments.input), params: run.gate.all_on_disk(&arguments.params) };
         let call = External { offer: self.offer, arguments, key: &key, output_dir: &folder.full, most };
         let result = match &route.endpoint {
             Endpoint::Command(command) => {
@@ -150,6 +152,7 @@ impl<'a> CallHost<'a> {
     fn halt(&self, halt: Halt) -> Fault {
         let fault = match &halt {
             Halt::Limit(fault) | Halt::Storage(fault) => fault.clone(),
+            Halt::Operator(message) => Fault::new("model-refused", message),
             Halt::Stopped => Fault::new("stopped", "the run is ending"),
         };
         lock(&self.state).halt.get_or_insert(Box::new(halt));
@@ -192,6 +195,10 @@ impl<'a> CallHost<'a> {
             Record { kind: Kind::Part, effect, hash: Some(hash), request: Some(json), body, took, ..Record::default() };
         run.record(record, Some(&request.site), extra, false);
         run.commit().await.map(|()| outcome)
+    }
+
+    fn wrote(&self, file: &File) {
+        triggers::wrote(&self.run.runtime.project, self.run.header.inputs.event.as_ref(), file);
     }
 
     fn scope(&self) -> String {
@@ -237,15 +244,15 @@ impl Host for CallHost<'_> {
     }
 
     fn save(&self, path: &str, bytes: &[u8], existing: Existing) -> Result<Arc<File>, Failure> {
-        self.made(|| self.run.gate.save(path, bytes, existing))
+        self.made(|| self.run.gate.save(path, bytes, existing)).inspect(|file| self.wrote(file))
     }
 
     fn rename(&self, file: &File, path: &str, existing: Existing) -> Result<Arc<File>, Failure> {
-        self.run.gate.rename(file, path, existing)
+        self.run.gate.rename(file, path, existing).inspect(|file| self.wrote(file))
     }
 
     fn rewrite(&self, path: &str, change: Rewrite<'_>) -> Result<Arc<File>, Failure> {
-        self.run.gate.rewrite(path, change)
+        self.run.gate.rewrite(path, change).inspect(|file| self.wrote(file))
     }
 
     fn memory(&self, name: &str, op: StoreOp) -> Result<Value, Failure> {

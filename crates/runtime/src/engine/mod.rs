@@ -1,5 +1,5 @@
-//! The local engine. [`start`] begins runs and [`resume`] carries them on. A [`driver`] runs the
-//! machine, and each of its effects goes through the [`door`].
+//! The engine. [`start`] begins runs and [`resume`] carries them on. A [`driver`] runs the machine,
+//! and each of its effects goes through the [`door`]. [`remote`] spreads the same over a cluster.
 
 mod call;
 mod consult;
@@ -13,27 +13,22 @@ mod nest;
 pub(crate) mod past;
 mod people;
 pub(crate) mod player;
+pub mod remote;
 mod replay;
 mod resume;
 mod run;
 mod screen;
 mod start;
 
-use std::sync::Mutex;
-use std::sync::atomic::AtomicI64;
-use std::time::Instant;
+use std::sync::atomic::Ordering;
 
 use promptscript_core::{Diagnostic, Fault, Severity};
-use tokio::sync::watch;
 
 use self::driver::Driver;
 use self::past::{Past, Replay};
-use self::player::Player;
 pub(crate) use self::resume::first_record;
-use self::run::Run;
+use self::run::{Basis, Post, Run};
 pub use self::start::Start;
-use crate::budget::Budget;
-use crate::files::Gate;
 use crate::journal::{Entry, Header, Log};
 use crate::report::{End, Observer, RunEvent};
 use crate::{Runtime, Workflow, tasks};
@@ -48,6 +43,14 @@ impl<T: Into<Diagnostic>> From<T> for Refusal {
 }
 
 impl Refusal {
+    /// Its first error, for where there is no observer.
+    fn fault(self) -> Fault {
+        let first = self.0.into_iter().find(Diagnostic::is_error);
+        let Diagnostic { code, message, hint, .. } =
+            first.unwrap_or_else(|| Diagnostic::error("internal", "no reason"));
+        Fault { code, message, hint }
+    }
+
     fn end(self, observer: &dyn Observer) -> End {
         End::refuse(self.0, observer)
     }
@@ -74,37 +77,13 @@ impl Runtime {
     }
 
     async fn drive(&self, mut owned: Box<Owned>, observer: &dyn Observer) -> Result<End, Fault> {
-        let earlier_runs = std::mem::take(&mut owned.past.earlier.runs);
         let (past, replay) = (std::mem::take(&mut owned.past), std::mem::take(&mut owned.replay));
         let Owned { workflow, header, entry, log, .. } = &*owned;
-        let run = Run {
-            runtime: self,
-            workflow,
-            header,
-            entry,
-            log,
-            observer,
-            gate: Gate::new(&self.project, &entry.id, &header.inputs.files).after(earlier_runs),
-            budget: Budget::new(workflow.limits()),
-            past: Mutex::new(past),
-            waits: Mutex::default(),
-            unknown: Mutex::default(),
-            deadlines: Mutex::default(),
-            unsettled: watch::Sender::default(),
-            sending: 0.into(),
-            stopping: false.into(),
-            branching: false.into(),
-            spawner: std::sync::OnceLock::new(),
-            taken: Instant::now(),
-            active_before: replay.active.into(),
-            idle_at: AtomicI64::new(-1),
-        };
+        let run = Run::new(Basis { post: Post::Local, runtime: self, workflow, header, entry, log, observer }, past);
+        run.active_before.store(replay.active, Ordering::Relaxed);
         run.budget.restore(replay.calls, &replay.extras);
         replay.extras.iter().flat_map(|extra| &extra.files).for_each(|path| run.gate.adopt(path));
-        let unchecked =
-            || Fault::new("replay-mismatch", format!("the stored workflow of run {} no longer checks", entry.id));
-        let player = Player::new(workflow, header.setup.clone(), header.inputs.clone()).ok_or_else(unchecked)?;
-        let mut driver = Driver::new(&run, player);
+        let mut driver = Driver::new(&run)?;
         let is_resumed = replay.is_resumed;
         let status = Box::pin(driver.replay(replay)).await?;
         observer.event(RunEvent::Start { run: entry.id.clone() });

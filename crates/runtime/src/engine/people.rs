@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use promptscript_core::{Call, CallResult, EcoString, Failure, Offer, Request, Site, Type, Value};
+use promptscript_core::{Call, CallResult, EcoString, Failure, Offer, Request, Site, Type, Value, eco_format};
 
 use super::door::Passage;
 use super::run::{Halt, Run, guards, name_in};
@@ -61,13 +61,16 @@ impl Run<'_> {
     pub fn question_id(&self, request: &Request, kind: WaitKind, tag: &str) -> EcoString {
         // Every effect that a model turns away waits on the same question.
         let effect = if kind == WaitKind::Operator { "" } else { &request.id };
-        name_in(&self.entry.id, &format!("{} {effect} {tag}", crate::to_json(&kind)), ID_LENGTH)
+        let id = name_in(&self.entry.id, &format!("{} {effect} {tag}", crate::to_json(&kind)), ID_LENGTH);
+        // A cluster has no table of questions, so there an id must lead to its run.
+        if self.desk().is_some() { eco_format!("{}-{id}", self.entry.id) } else { id }
     }
 
     /// Puts a question and waits for its answer, which may be there already.
     pub async fn wait(&self, request: &Request, question: Question) -> Result<Answer, Halt> {
         let Question { kind, tag, text, choices, expiry, output } = question;
-        let own = expiry.and_then(|expiry| jiff::Timestamp::now().checked_add(expiry).ok());
+        let now = || jiff::Timestamp::from_millisecond(self.now()).unwrap_or_default();
+        let own = expiry.and_then(|expiry| now().checked_add(expiry).ok());
         // A deadline around the question ends it too, but by abandoning it and not by denying it.
         let around =
             lock(&self.deadlines).iter().filter(|(deadline, _)| guards(deadline, &request.id)).map(|(_, at)| *at).min();
@@ -91,24 +94,24 @@ impl Run<'_> {
         let wait = self.log.put(wait, &site).map_err(Halt::Storage)?;
         let mut held = None;
         loop {
-            let news = self.log.signals.answers.notified();
+            let news = self.log.signals().answers.notified();
             if let Some(answer) = self.log.answer_to(&wait.id).map_err(Halt::Storage)? {
                 return Ok(answer);
             }
             let settled = match kind {
                 WaitKind::Destination => self.log.standing_approval(&site).map_err(Halt::Storage)?,
-                _ => (wait.denies && wait.has_expired()).then(|| Answer::new(Decision::Expired, "")),
+                _ => (wait.denies && wait.has_expired(now())).then(|| Answer::new(Decision::Expired, "")),
             };
             if let Some(answer) = settled {
                 self.log.close(&wait.id, &answer).map_err(Halt::Storage)?;
                 continue;
             }
             held.get_or_insert_with(|| self.hold(request, &wait));
-            let left = wait
-                .expires
-                .filter(|_| wait.denies)
-                .map(|expires| expires.duration_since(jiff::Timestamp::now()).unsigned_abs());
-            let _ = tokio::time::timeout(left.unwrap_or(Duration::MAX), news).await;
+            let left = wait.expires.filter(|_| wait.denies).map(|expires| expires.duration_since(now()).unsigned_abs());
+            match left {
+                Some(left) => drop(futures::future::select(std::pin::pin!(news), self.sleep(left)).await),
+                None => news.await,
+            }
         }
     }
 

@@ -56,7 +56,7 @@ impl Driver<'_> {
                 {
                     break status;
                 }
-                Status::Yielded => tokio::task::yield_now().await,
+                Status::Yielded => run.give_way().await,
                 Status::Finished(_) => return Err(departs("the workflow ends before its journal does".into())),
                 Status::Blocked => {
                     let delivery = deliveries.next().ok_or_else(|| departs("the journal lacks an outcome".into()))?;
@@ -79,7 +79,7 @@ impl Driver<'_> {
         for (_, request) in outstanding {
             if let Some(begun) = lock(&run.past).begun.get(&request.id) {
                 same(&request, begun.hash)?;
-                run.unsettled.send_modify(|unsettled| unsettled.extend(begun.unknown.then(|| request.id.clone())));
+                lock(&run.unsettled).extend(begun.unknown.then(|| request.id.clone()));
             }
             self.flights.start(request);
         }

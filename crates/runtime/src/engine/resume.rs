@@ -7,7 +7,8 @@ use promptscript_core::{Diagnostic, Fault, File, Json, SEMANTICS};
 use super::earlier::{Ancestor, Earlier};
 use super::past::{Past, parse};
 use super::{Owned, Refusal};
-use crate::journal::{Entry, Header, Kind, Log, Record};
+use crate::journal::{Entry, Header, Kind, Ledger, Log, Record};
+use crate::manager::{Recorded, unknown_run};
 use crate::report::{End, Observer, RunEvent, RunStatus, Usage};
 use crate::workflow::Pins;
 use crate::{Runtime, Workflow, files, owner, tasks, to_json};
@@ -18,12 +19,18 @@ const LOOK_AGAIN: Duration = Duration::from_millis(25);
 impl Runtime {
     /// Carries on a run that was interrupted or that waits. One that has ended gives its end again.
     pub async fn resume(&self, run: &str, observer: &dyn Observer) -> End {
+        if self.is_remote() {
+            return self.follow(run, observer).await;
+        }
         let resumed = async { self.take_up(&self.entry(run)?, observer).await?.map_err(|entry| busy(&entry)) };
         resumed.await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
     }
 
     /// As [`Self::resume`], but if another process has the run, it waits for that one to let go.
     pub async fn follow(&self, run: &str, observer: &dyn Observer) -> End {
+        if self.is_remote() {
+            return Box::pin(self.follow_away(run, observer)).await;
+        }
         match self.entry(run) {
             Ok(entry) => self.join(entry, observer).await,
             Err(fault) => Refusal::from(fault).end(observer),
@@ -32,14 +39,17 @@ impl Runtime {
 
     /// Follows the run that a request id has started, if it has started one.
     pub async fn rejoin(&self, request_id: &str, observer: &dyn Observer) -> Result<Option<End>, Fault> {
-        let first = if self.has_runs() { self.journal()?.of_request(request_id)? } else { None };
-        Ok(futures::future::OptionFuture::from(first.map(|entry| self.join(entry, observer))).await)
+        let Some(first) = self.run_of(request_id)? else { return Ok(None) };
+        Ok(Some(self.follow(&first, observer).await))
     }
 
     /// Starts a run's workflow again as it is now, on the same inputs, repeating nothing that succeeded.
     ///
     /// Without a `workflow`, it is read from its file.
     pub async fn rerun(&self, run: &str, workflow: Option<&Workflow>, observer: &dyn Observer) -> End {
+        if self.is_remote() {
+            return Box::pin(self.rerun_away(run, workflow, observer)).await;
+        }
         let rerun = async { Ok(self.drive(self.begin_again(run, workflow, observer).await?, observer).await?) };
         rerun.await.unwrap_or_else(|refusal: Refusal| refusal.end(observer))
     }
@@ -47,8 +57,8 @@ impl Runtime {
     /// Cancels a run, or the run of a task, and waits until it has ended. Any `undo` is carried out.
     pub async fn cancel(&self, id: &str, observer: &dyn Observer) -> End {
         let run = id.split_once('-').map_or(id, |(run, _)| run);
-        match self.entry(run).and_then(|entry| self.journal()?.cancel(entry.n).map(|()| entry)) {
-            Ok(entry) => self.join(entry, observer).await,
+        match self.ask_to_cancel(run) {
+            Ok(run) => self.follow(&run, observer).await,
             Err(fault) => Refusal::from(fault).end(observer),
         }
     }
@@ -128,7 +138,7 @@ impl Runtime {
             }
         }
         let family = entry.origin.map_or(Ok(Vec::new()), |origin| journal.family(origin))?;
-        let earlier = self.inherit(family.iter().filter(|earlier| earlier.n < entry.n), &header)?;
+        let earlier = inherit(&self.read_all(family.into_iter().filter(|earlier| earlier.n < entry.n))?, &header)?;
         let mut past = Past { earlier, ..Past::default() };
         let replay = past.recall(&entry, &records)?;
         Ok(Box::new(Owned { workflow, header, entry, log, past, replay }))
@@ -139,19 +149,35 @@ impl Runtime {
         files::digest(&self.project, file).zip(header.digests.get(&file.path)).is_some_and(|(now, then)| now != *then)
     }
 
-    /// What a rerun with this header takes over from the runs before it.
-    fn inherit<'a>(&self, runs: impl Iterator<Item = &'a Entry>, now: &Header) -> Result<Earlier, Fault> {
-        let (journal, mut earlier) = (self.journal()?, Earlier::default());
-        for entry in runs {
-            let records = journal.records(entry, true)?;
-            let (then, _) = first_record(entry, &records)?;
-            let changed = then.inputs.files.iter().zip(&now.inputs.files).filter(|(then, now)| then != now);
-            let stale: Vec<_> = changed.flat_map(|(file, _)| [to_json(&file.path), to_json(&file.name())]).collect();
-            let was_given_up = |end: End| end.status == RunStatus::Cancelled && end.error.is_some();
-            let finished = entry.ended.is_some() && !journal.report(entry)?.is_some_and(was_given_up);
-            earlier.learn(Ancestor { entry, records: &records, finished, stale: &stale })?;
+    fn read_all(&self, entries: impl IntoIterator<Item = Entry>) -> Result<Vec<Recorded>, Fault> {
+        entries.into_iter().map(|entry| self.read(entry, usize::MAX)).collect()
+    }
+
+    /// The workflow and the header of the run that comes after a family of runs, given oldest first.
+    pub(super) async fn successor(
+        &self,
+        family: &[Recorded],
+        latest: &Recorded,
+        workflow: Option<&Workflow>,
+        observer: &dyn Observer,
+    ) -> Result<(Workflow, Header), Refusal> {
+        let workflow = match workflow {
+            Some(workflow) => workflow.clone(),
+            // A plan or a script that was sent inline has no file.
+            None if latest.entry.workflow.starts_with('(') => self.check(&self.details(&latest.entry.id)?.source).await,
+            None => self.load(self.project.root().join(self.file_of(&latest.entry))).await?,
+        };
+        let (old, _) = first_record(&latest.entry, &latest.records)?;
+
+        // A file keeps its handle unless someone else has changed it, so that requests on it are equal.
+        let (mut inputs, written) = (old.inputs.clone(), Written::by(family.iter().flat_map(|run| &run.records)));
+        for file in inputs.files.iter_mut().filter(|file| self.has_changed(file, &old) && !written.has(file)) {
+            *file = self.supply(self.project.root().join(file.path.as_str()))?.swap_remove(0);
         }
-        Ok(earlier)
+        self.preflight(&workflow, &mut inputs, observer).await?;
+        let header = self.header(&workflow, inputs, old.setup.started, old.session, old.own_request);
+        // It plans nothing, but is still a turn of its session.
+        Ok((workflow, Header { planning: old.planning.map(|_| Usage::default()), ..header }))
     }
 
     async fn begin_again(
@@ -161,38 +187,20 @@ impl Runtime {
         observer: &dyn Observer,
     ) -> Result<Box<Owned>, Refusal> {
         let (entry, journal) = (self.entry(run)?, self.journal()?);
-        let workflow = match workflow {
-            Some(workflow) => workflow.clone(),
-            None => self.load(self.project.root().join(self.file_of(&entry))).await?,
-        };
         // The whole family counts, and none of it may go on, or something could be sent twice.
         let origin = entry.origin.unwrap_or(entry.n);
-        let family = journal.family(origin)?;
-        let records = family.iter().map(|member| journal.records(member, true)).collect::<Result<Vec<_>, _>>()?;
-        let latest = family.last().unwrap_or(&entry);
-        let (old, _) = first_record(latest, records.last().map_or(&[], Vec::as_slice))?;
-
-        // A file keeps its handle unless someone else has changed it, so that requests on it are equal.
-        let (mut inputs, written) = (old.inputs.clone(), Written::by(records.iter().flatten()));
-        for file in inputs.files.iter_mut().filter(|file| self.has_changed(file, &old) && !written.has(file)) {
-            *file = self.supply(self.project.root().join(file.path.as_str()))?.swap_remove(0);
-        }
-        self.preflight(&workflow, &mut inputs, observer).await?;
+        let family = self.read_all(journal.family(origin)?)?;
+        let latest = family.last().ok_or_else(|| unknown_run(run))?;
+        let (workflow, header) = self.successor(&family, latest, workflow, observer).await?;
         for member in &family {
-            match self.claim(member)? {
-                (Some(log), member) => {
-                    drop(self.give_up(&log, &member, &Diagnostic::error("rerun", "a rerun has taken its place"))?)
-                }
+            match self.claim(&member.entry)? {
+                (Some(log), member) => drop(self.give_up(&log, &member, &superseded())?),
                 (None, member) if member.ended.is_none() => return Err(busy(&member).into()),
                 (None, _) => {}
             }
         }
-        let header = self.header(&workflow, inputs, old.setup.started, old.session, old.own_request);
-        // It plans nothing, but is still a turn of its session.
-        let header = Header { planning: old.planning.map(|_| Usage::default()), ..header };
-        let earlier = self.inherit(journal.family(origin)?.iter(), &header)?;
-        let entered =
-            self.enter(&workflow, header, None, Some((origin, latest.n)), Past { earlier, ..Past::default() })?;
+        let past = Past { earlier: inherit(&self.read_all(journal.family(origin)?)?, &header)?, ..Past::default() };
+        let entered = self.enter(&workflow, header, None, Some((origin, latest.entry.n)), past)?;
         Ok(entered.map_err(|rival| busy(&rival))?)
     }
 
@@ -224,6 +232,25 @@ impl Runtime {
     }
 }
 
+/// Why a run that waited was ended.
+pub(super) fn superseded() -> Diagnostic {
+    Diagnostic::error("rerun", "a rerun has taken its place")
+}
+
+/// What a rerun with this header takes over from the runs before it.
+pub(super) fn inherit(runs: &[Recorded], now: &Header) -> Result<Earlier, Fault> {
+    let mut earlier = Earlier::default();
+    for Recorded { entry, records, end, .. } in runs {
+        let (then, _) = first_record(entry, records)?;
+        let changed = then.inputs.files.iter().zip(&now.inputs.files).filter(|(then, now)| then != now);
+        let stale: Vec<_> = changed.flat_map(|(file, _)| [to_json(&file.path), to_json(&file.name())]).collect();
+        let was_given_up = |end: &End| end.status == RunStatus::Cancelled && end.error.is_some();
+        let finished = entry.ended.is_some() && !end.as_ref().is_some_and(was_given_up);
+        earlier.learn(Ancestor { entry, records, finished, stale: &stale })?;
+    }
+    Ok(earlier)
+}
+
 /// The parameters of the calls with which runs changed something, which may name a supplied file.
 struct Written(String);
 
@@ -246,13 +273,13 @@ pub(crate) fn first_record(entry: &Entry, records: &[Record]) -> Result<(Header,
     Ok((parse(entry, body)?, parse(entry, request)?))
 }
 
-fn busy(entry: &Entry) -> Fault {
+pub(super) fn busy(entry: &Entry) -> Fault {
     Fault::new("run-owned", format!("run {} is being run by another process", entry.id))
         .hint(format!("wait for it, or stop it with `promptscript cancel {}`", entry.id))
 }
 
 /// Tells an observer of a run that has already ended.
-fn repeat(end: End, observer: &dyn Observer) -> End {
+pub(super) fn repeat(end: End, observer: &dyn Observer) -> End {
     observer.event(RunEvent::Start { run: end.run.clone().unwrap_or_default() });
     end.outputs.iter().for_each(|output| observer.event(RunEvent::Output(output.clone())));
     if let Some(error) = end.error.clone().filter(|_| end.status == RunStatus::Failed) {

@@ -2,17 +2,17 @@
 
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use promptscript_core::{EcoString, EffectId, Failure, Fault, Offer, Request, Site};
-use tokio::sync::watch;
+use promptscript_core::{BoxFuture, EcoString, EffectId, Failure, Fault, Offer, Request, Site};
 
 use super::past::{Begun, Past};
+use super::remote::Desk;
 use crate::budget::Budget;
 use crate::child::Spawner;
 use crate::files::Gate;
-use crate::journal::{Entry, Extra, Header, Log, Record};
+use crate::journal::{Entry, Extra, Header, Ledger, Record};
 use crate::report::{Observer, UnknownWrite};
 use crate::wait::Wait;
 use crate::{Runtime, Workflow, lock, now, to_json};
@@ -24,16 +24,30 @@ pub(super) enum Halt {
     Limit(Fault),
     /// The journal cannot be written, so nothing more may be done.
     Storage(Fault),
+    /// A model turned a worker away, and only the run's coordinator can ask the operator.
+    Operator(String),
     /// The run is already ending.
     Stopped,
 }
 
+/// Where the code that holds a [`Run`] is.
+#[derive(Clone, Copy)]
+pub(super) enum Post<'a> {
+    /// In the one process that does all of the run.
+    Local,
+    /// In a cluster's coordinator, which has no clock or I/O but the desk's.
+    Coordinator(&'a Desk),
+    /// On a cluster's worker, for one effect.
+    Errand,
+}
+
 pub(super) struct Run<'a> {
+    pub post: Post<'a>,
     pub runtime: &'a Runtime,
     pub workflow: &'a Workflow,
     pub header: &'a Header,
     pub entry: &'a Entry,
-    pub log: &'a Log,
+    pub log: &'a dyn Ledger,
     pub observer: &'a dyn Observer,
     pub gate: Gate<'a>,
     pub budget: Budget<'a>,
@@ -45,7 +59,7 @@ pub(super) struct Run<'a> {
     /// When each outstanding deadline is, in milliseconds since 1970.
     pub deadlines: Mutex<IndexMap<EffectId, i64>>,
     /// The writes that a crash left unknown, until they have an outcome.
-    pub unsettled: watch::Sender<Vec<EffectId>>,
+    pub unsettled: Mutex<Vec<EffectId>>,
     /// How many writes are in flight.
     pub sending: AtomicUsize,
     /// Whether only an `undo` may still begin.
@@ -54,7 +68,7 @@ pub(super) struct Run<'a> {
     pub branching: AtomicBool,
     pub spawner: OnceLock<Spawner>,
     /// When this process took the run.
-    pub taken: Instant,
+    taken: Instant,
     /// The active time before that, less the time spent waiting for people since, in milliseconds.
     pub active_before: AtomicI64,
     /// The active time at which the clock was stopped, or -1.
@@ -81,11 +95,86 @@ pub(super) fn guards(deadline: &str, effect: &str) -> bool {
     }
 }
 
-impl Run<'_> {
+/// What a [`Run`] is made from.
+pub(super) struct Basis<'a> {
+    pub post: Post<'a>,
+    pub runtime: &'a Runtime,
+    pub workflow: &'a Workflow,
+    pub header: &'a Header,
+    pub entry: &'a Entry,
+    pub log: &'a dyn Ledger,
+    pub observer: &'a dyn Observer,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(Basis { post, runtime, workflow, header, entry, log, observer }: Basis<'a>, mut past: Past) -> Self {
+        let earlier_runs = std::mem::take(&mut past.earlier.runs);
+        Self {
+            post,
+            runtime,
+            workflow,
+            header,
+            entry,
+            log,
+            observer,
+            gate: Gate::new(&runtime.project, &entry.id, &header.inputs.files).after(earlier_runs),
+            budget: Budget::new(workflow.limits()),
+            past: Mutex::new(past),
+            waits: Mutex::default(),
+            unknown: Mutex::default(),
+            deadlines: Mutex::default(),
+            unsettled: Mutex::default(),
+            sending: 0.into(),
+            stopping: false.into(),
+            branching: false.into(),
+            spawner: OnceLock::new(),
+            taken: Instant::now(),
+            active_before: 0.into(),
+            idle_at: AtomicI64::new(-1),
+        }
+    }
+
+    /// The desk that effects are handed over at, if they are carried out elsewhere.
+    pub fn desk(&self) -> Option<&'a Desk> {
+        if let Post::Coordinator(desk) = self.post { Some(desk) } else { None }
+    }
+
+    /// Milliseconds since 1970.
+    pub fn now(&self) -> i64 {
+        self.desk().map_or_else(now, Desk::now)
+    }
+
+    /// Milliseconds since the run was taken up here.
+    pub fn clock(&self) -> i64 {
+        self.desk().map_or_else(|| self.taken.elapsed().as_millis() as i64, |desk| desk.now() - self.entry.started)
+    }
+
+    pub fn sleep(&self, duration: Duration) -> BoxFuture<'a, ()> {
+        match self.desk() {
+            Some(desk) => Box::pin(desk.sleep(duration)),
+            None => Box::pin(tokio::time::sleep(duration)),
+        }
+    }
+
+    /// Lets other runs have a turn, and news reach this one.
+    pub async fn give_way(&self) {
+        match self.desk() {
+            Some(desk) => Box::pin(desk.give_way()).await,
+            None => tokio::task::yield_now().await,
+        }
+    }
+
+    /// The questions that are open, each once.
+    pub fn open_waits(&self) -> Vec<Wait> {
+        let waits = lock(&self.waits);
+        let distinct: IndexMap<_, _> = waits.values().flatten().map(|wait| (&wait.id, wait)).collect();
+        distinct.into_values().cloned().collect()
+    }
+
     /// The run's active time in milliseconds.
     pub fn active(&self) -> i64 {
         match self.idle_at.load(Ordering::Relaxed) {
-            ..0 => self.active_before.load(Ordering::Relaxed) + self.taken.elapsed().as_millis() as i64,
+            ..0 => self.active_before.load(Ordering::Relaxed) + self.clock(),
             stopped => stopped,
         }
     }
@@ -97,7 +186,7 @@ impl Run<'_> {
     /// Stops the clock while the run only waits for people, or starts it again.
     pub fn set_idle(&self, idle: bool) {
         let active = self.active();
-        self.active_before.store(active - self.taken.elapsed().as_millis() as i64, Ordering::Relaxed);
+        self.active_before.store(active - self.clock(), Ordering::Relaxed);
         self.idle_at.store(if idle { active } else { -1 }, Ordering::Relaxed);
     }
 
@@ -152,7 +241,7 @@ impl Run<'_> {
                 Some(place.source.name()).filter(|name| !self.entry.workflow.starts_with(name)).map(Into::into);
         }
         record.extra = (extra != Extra::default()).then(|| to_json(&extra));
-        (record.at, record.active) = (now() - self.entry.started, self.active());
+        (record.at, record.active) = (self.now() - self.entry.started, self.active());
         self.log.append(record, sync);
     }
 }

@@ -8,10 +8,10 @@ use crate::adapters::bind_params;
 use crate::files::{self, Gate};
 use crate::journal::{Entry, Header, NewRun, Record};
 use crate::report::{End, Observer, RunEvent, Usage};
-use crate::{Runtime, Workflow, now, random_name, to_json};
+use crate::{Runtime, Workflow, now, random_name, to_json, triggers};
 
 /// How many characters a run's id has.
-const ID_LENGTH: usize = 10;
+pub(super) const ID_LENGTH: usize = 10;
 
 /// What a run starts with.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +49,9 @@ impl Runtime {
     ///
     /// Dropping the future is like a crash: children are ended, and the run can be resumed.
     pub async fn run(&self, workflow: &Workflow, start: Start, observer: &dyn Observer) -> End {
+        if self.is_remote() {
+            return Box::pin(self.run_away(workflow, start, observer)).await;
+        }
         // Setting up takes more room than running, and a run that waits should not keep it.
         match Box::pin(self.begin(workflow, start, observer)).await {
             Ok(Ok(owned)) => {
@@ -65,6 +68,17 @@ impl Runtime {
         start: Start,
         observer: &dyn Observer,
     ) -> Result<Result<Box<Owned>, Entry>, Refusal> {
+        let (header, request_id) = self.admit(workflow, start, observer).await?;
+        Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
+    }
+
+    /// Checks a start, and gives its header and its request id.
+    pub(super) async fn admit(
+        &self,
+        workflow: &Workflow,
+        start: Start,
+        observer: &dyn Observer,
+    ) -> Result<(Header, Option<String>), Refusal> {
         let Start { mut inputs, session, request_id, from_outside, planning } = start;
         self.secrets.text(&mut inputs.prompt);
         inputs.params = self.secrets.object(&inputs.params);
@@ -74,15 +88,16 @@ impl Runtime {
         if let Some(event) = inputs.event.as_mut().filter(|event| event.chat.is_none()) {
             event.chat = self.reply_address(event);
         }
+        let timers_chat = triggers::complete(self, workflow, &mut inputs);
+        let session = session.or(timers_chat);
         self.preflight(workflow, &mut inputs, observer).await?;
         let header = Header { planning, ..self.header(workflow, inputs, now(), session, !from_outside) };
-        Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
+        Ok((header, request_id))
     }
 
     /// The field of an event that its module names as `reply_to`.
     fn reply_address(&self, trigger: &Trigger) -> Option<EcoString> {
-        let (module, name) = trigger.event.split_once('.')?;
-        let event = self.registry.ready(module)?.manifest.events.iter().find(|event| event.name == name)?;
+        let event = self.registry.event(&trigger.event)?;
         let mut value = &trigger.data;
         for key in event.reply_to.as_ref()?.split('.') {
             let Value::Object(fields) = value else { return None };
@@ -112,7 +127,8 @@ impl Runtime {
             return Err(Refusal(found));
         }
         found.into_iter().for_each(|warning| observer.event(RunEvent::Diagnostic(warning)));
-        Ok(self.prepare_models(workflow, &self.asker(observer)).await?)
+        // It is the workers that need the models.
+        if self.is_remote() { Ok(()) } else { Ok(self.prepare_models(workflow, &self.asker(observer)).await?) }
     }
 
     /// A saved workflow's parameters. Text is read as JSON where the parameter is not text.

@@ -113,6 +113,10 @@ fn classify(head: &[u8], extension: &str) -> (Type, EcoString) {
 
 /// A hash of a file's content, if it can be read.
 pub(crate) fn digest(project: &Project, file: &File) -> Option<EcoString> {
-    let opened = open_regular(&project.root().join(file.path.as_str()), &file.path).ok()?;
+    digest_of(open_regular(&project.root().join(file.path.as_str()), &file.path).ok()?)
+}
+
+/// As [`digest`], of an open file.
+pub(crate) fn digest_of(opened: fs::File) -> Option<EcoString> {
     Some(blake3::Hasher::new().update_reader(opened).ok()?.finalize().to_hex()[..24].into())
 }

@@ -14,10 +14,10 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use cap_std::fs::{Dir, OpenOptionsExt};
-use promptscript_core::{EcoString, Failure, File, Limits, ObjectInfo, ObjectKind, Value, units};
+use promptscript_core::{EcoString, Failure, File, Limits, Object, ObjectInfo, ObjectKind, Value, units};
 
 pub use self::handle::supply;
-pub(crate) use self::handle::{describe, digest};
+pub(crate) use self::handle::{describe, digest, digest_of};
 pub use self::workspace::write_whole;
 use crate::lock;
 use crate::project::{Project, STATE_FOLDER, unreadable};
@@ -33,15 +33,59 @@ pub(crate) struct Gate<'a> {
     index: OnceLock<HashMap<EcoString, Option<Arc<File>>>>,
     /// The paths of the files that the run has made, in lower case.
     made: Mutex<HashSet<EcoString>>,
+    away: Option<Box<Away>>,
+}
+
+/// How a gate differs on a worker, which has only part of a run.
+pub(crate) struct Away {
+    /// The effect that it is for. That makes its files in a folder of its own, since it cannot know what
+    /// names other workers are taking.
+    pub effect: EcoString,
+    /// The copies that stand in for files of another machine, by the paths of those.
+    pub copies: HashMap<EcoString, Arc<File>>,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(project: &'a Project, run: &'a str, supplied: &'a [Arc<File>]) -> Self {
-        Self { project, run, earlier_runs: Vec::new(), supplied, index: OnceLock::new(), made: Mutex::default() }
+        let (earlier_runs, index, made, away) = Default::default();
+        Self { project, run, earlier_runs, supplied, index, made, away }
     }
 
     pub fn after(self, earlier_runs: Vec<EcoString>) -> Self {
         Self { earlier_runs, ..self }
+    }
+
+    pub fn earlier_runs(&self) -> &[EcoString] {
+        &self.earlier_runs
+    }
+
+    pub fn set_away(&mut self, away: Away) {
+        self.away = Some(Box::new(away));
+    }
+
+    fn copy_of(&self, path: &str) -> Option<&Arc<File>> {
+        self.away.as_ref()?.copies.get(path)
+    }
+
+    /// A value with each file where another program can open it.
+    pub fn on_disk(&self, value: &Value) -> Value {
+        match value {
+            _ if self.away.is_none() => value.clone(),
+            Value::File(file) => self.copy_of(&file.path).unwrap_or(file).clone().into(),
+            Value::List(items) => Value::List(items.iter().map(|item| self.on_disk(item)).collect()),
+            Value::Object(object) => self.all_on_disk(object).into(),
+            other => other.clone(),
+        }
+    }
+
+    /// As [`Self::on_disk`], for each value of an object.
+    pub fn all_on_disk(&self, object: &Object) -> Object {
+        object.iter().map(|(key, value)| (key.clone(), self.on_disk(value))).collect()
+    }
+
+    /// Whether a path names a file of the workspace on this machine.
+    pub fn is_in_workspace(&self, path: &str) -> bool {
+        self.locate(&self.tidy(path)).is_ok_and(|spot| spot.open().is_ok())
     }
 
     /// The run's output folder, from the project folder.
@@ -116,6 +160,7 @@ impl<'a> Gate<'a> {
 
     /// Opens a handle, under the rules of the place where it is.
     pub fn open(&self, file: &File) -> Result<fs::File, Failure> {
+        let file = self.copy_of(&file.path).map_or(file, Arc::as_ref);
         let path = Path::new(file.path.as_str());
         if self.supplied(&file.path).flatten().is_some_and(|given| given.path == file.path) {
             return Ok(handle::open_regular(&self.project.root().join(path), &file.path)?);

@@ -12,6 +12,10 @@ use crate::lock;
 /// The most bytes in a name that leaves room for a number on every file system.
 const LONGEST_NAME: usize = 240;
 
+fn folder_name(effect: &str) -> String {
+    effect.replace(['/', '.'], "-")
+}
+
 impl Gate<'_> {
     fn make_folder(&self, inside: &str) -> Result<PathBuf, Failure> {
         let folder = self.project.state(&format!("outputs/{}{inside}", self.run));
@@ -30,7 +34,8 @@ impl Gate<'_> {
                 format!("`{name}` is not a file name: give a short name with no folder, such as notes.txt").into()
             );
         }
-        let (folder, prefix) = (self.make_folder("")?, self.output_folder());
+        let inside = self.away.as_ref().map(|away| format!("/{}", folder_name(&away.effect))).unwrap_or_default();
+        let (folder, prefix) = (self.make_folder(&inside)?, self.output_folder() + &inside);
         let name = {
             let mut made = lock(&self.made);
             let free = |name: &String| {
@@ -46,7 +51,7 @@ impl Gate<'_> {
     /// A folder of its own for one call of a program, so that calls cannot overwrite each other.
     pub fn call_folder(&self, effect: &str) -> Result<CallFolder, Failure> {
         let outputs = self.project.root().join(self.output_folder());
-        let name = numbered(&effect.replace(['/', '.'], "-")).find(|name| !outputs.join(name).is_file());
+        let name = numbered(&folder_name(effect)).find(|name| !outputs.join(name).is_file());
         let inside = format!("/{}", name.unwrap_or_default());
         Ok(CallFolder { full: self.make_folder(&inside)?, path: self.output_folder() + &inside })
     }

@@ -4,16 +4,49 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use promptscript_core::{EcoString, Fault};
+use promptscript_core::{BoxFuture, EcoString, Fault};
 
-use super::{Journal, Record, Signals, blobs};
+use super::{Journal, Questions, Record, Settled, Signals, blobs};
 use crate::lock;
+use crate::report::End;
+
+/// Where a run's records go, and where its answers and its cancellation come from.
+pub(crate) trait Ledger: Questions + Sync {
+    /// Whether records are kept at all.
+    fn keeps(&self) -> bool;
+
+    fn signals(&self) -> &Signals;
+
+    /// Adds a record. With `sync`, its commit reaches the disk itself.
+    fn append(&self, record: Record, sync: bool);
+
+    fn is_committed(&self) -> bool;
+
+    /// Commits whatever the run has added, at once.
+    fn commit_now(&self) -> Result<(), Fault>;
+
+    /// Commits whatever the run has added. Other runs and, with `siblings`, its own other branches
+    /// first get a turn to add theirs.
+    fn commit(&self, siblings: bool) -> BoxFuture<'_, Result<(), Fault>>;
+
+    fn is_cancelled(&self) -> bool {
+        self.signals().cancelled.load(Ordering::Acquire)
+    }
+
+    /// As [`Self::is_cancelled`], without waiting for the news to arrive.
+    fn check_cancelled(&self) -> bool;
+
+    /// Records how the run ended or why it waits, and gives it up: all at once, or not at all.
+    ///
+    /// With `heed_cancel`, a cancellation that has arrived comes first.
+    fn settle(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault>;
+}
 
 /// Adds to a run's journal. Dropping it gives the run up.
 pub(crate) struct Log {
     pub(super) journal: Arc<Journal>,
     pub(super) run: i64,
-    pub signals: Arc<Signals>,
+    pub(super) signals: Arc<Signals>,
     pub(super) writer: Mutex<Writer>,
     /// How many records the journal had been given when this run last added one.
     ticket: AtomicU64,
@@ -39,10 +72,6 @@ impl Log {
         }
     }
 
-    pub fn keeps(&self) -> bool {
-        self.journal.keeps
-    }
-
     /// Cuts the long parts out of JSON text, and adds them to the batch.
     pub(super) fn pack(&self, writer: &mut Writer, json: String) -> String {
         blobs::pack(json, |hash, content| {
@@ -51,9 +80,18 @@ impl Log {
             }
         })
     }
+}
 
-    /// Adds a record to the batch. With `sync`, its commit reaches the disk itself.
-    pub fn append(&self, mut record: Record, sync: bool) {
+impl Ledger for Log {
+    fn keeps(&self) -> bool {
+        self.journal.keeps
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.signals
+    }
+
+    fn append(&self, mut record: Record, sync: bool) {
         let writer = &mut *lock(&self.writer);
         for text in [&mut record.request, &mut record.body] {
             *text = text.take().map(|json| self.pack(writer, json));
@@ -66,35 +104,33 @@ impl Log {
         self.ticket.store(batch.added, Ordering::Release);
     }
 
-    pub fn is_committed(&self) -> bool {
+    fn is_committed(&self) -> bool {
         self.journal.has_committed(self.ticket.load(Ordering::Acquire))
     }
 
-    /// Commits whatever the run has added, at once.
-    pub fn commit_now(&self) -> Result<(), Fault> {
+    fn commit_now(&self) -> Result<(), Fault> {
         if self.is_committed() { Ok(()) } else { self.journal.commit(self.ticket.load(Ordering::Acquire)) }
     }
 
-    /// Commits whatever the run has added. Other runs and, with `siblings`, its own other branches
-    /// first get a turn to add theirs.
-    pub async fn commit(&self, siblings: bool) -> Result<(), Fault> {
-        let ticket = self.ticket.load(Ordering::Acquire);
-        if !self.journal.has_committed(ticket) && (siblings || lock(&self.journal.live).runs.len() > 1) {
-            tokio::task::yield_now().await;
-        }
-        if self.journal.has_committed(ticket) { Ok(()) } else { self.journal.commit(ticket) }
+    fn commit(&self, siblings: bool) -> BoxFuture<'_, Result<(), Fault>> {
+        Box::pin(async move {
+            let ticket = self.ticket.load(Ordering::Acquire);
+            if !self.journal.has_committed(ticket) && (siblings || lock(&self.journal.live).runs.len() > 1) {
+                tokio::task::yield_now().await;
+            }
+            if self.journal.has_committed(ticket) { Ok(()) } else { self.journal.commit(ticket) }
+        })
     }
 
-    pub fn is_cancelled(&self) -> bool {
-        self.signals.cancelled.load(Ordering::Acquire)
-    }
-
-    /// As [`Self::is_cancelled`], without waiting for the next poll.
-    pub fn check_cancelled(&self) -> bool {
+    fn check_cancelled(&self) -> bool {
         if self.journal.read(|db| super::runs::is_cancelled(db, self.run)).unwrap_or(false) {
             self.signals.raise(true);
         }
         self.is_cancelled()
+    }
+
+    fn settle(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
+        self.release(end, heed_cancel)
     }
 }
 

@@ -21,9 +21,10 @@ use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
-pub(crate) use self::log::Log;
+pub(crate) use self::log::{Ledger, Log};
 pub(crate) use self::record::{Extra, Header, Interruption, Kind, Record};
 pub(crate) use self::runs::{Entry, NewRun, Settled};
+pub(crate) use self::waits::Questions;
 use crate::database::Format;
 use crate::{Project, lock};
 
@@ -79,7 +80,7 @@ pub(crate) struct Signals {
 }
 
 impl Signals {
-    fn raise(&self, cancelled: bool) {
+    pub fn raise(&self, cancelled: bool) {
         self.cancelled.fetch_or(cancelled, Ordering::AcqRel);
         self.answers.notify_waiters();
         self.driver.wake();

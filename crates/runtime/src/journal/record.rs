@@ -7,7 +7,8 @@ use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
 /// What a record says. The numbers are part of the format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     /// The first record. Its body is the [`Header`], and its request the pinned program.
     #[default]
@@ -31,24 +32,31 @@ pub(crate) enum Kind {
 const KINDS: [Kind; 8] =
     [Kind::Start, Kind::Intent, Kind::Done, Kind::Attempt, Kind::Part, Kind::Sent, Kind::Step, Kind::Interrupt];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Record {
     pub kind: Kind,
     pub effect: EffectId,
     pub line: u32,
     /// Of the request. Only an effect's first record has the two.
+    #[serde(skip_serializing_if = "is_default")]
     pub hash: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
     pub request: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub body: Option<String>,
     /// An [`Extra`], if it has anything to say.
+    #[serde(skip_serializing_if = "is_default")]
     pub extra: Option<String>,
     /// How many module calls it stands for.
+    #[serde(skip_serializing_if = "is_default")]
     pub calls: u32,
     /// Milliseconds since the run began.
     pub at: i64,
     /// The run's active time so far, in milliseconds.
     pub active: i64,
     /// Milliseconds.
+    #[serde(skip_serializing_if = "is_default")]
     pub took: i64,
 }
 

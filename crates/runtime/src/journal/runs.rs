@@ -7,7 +7,7 @@ use std::time::Duration;
 use promptscript_core::{EcoString, Fault};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::{Journal, Log, Record, blobs, damaged};
+use super::{Journal, Ledger, Log, Record, blobs, damaged};
 use crate::report::{End, RunStatus};
 use crate::{lock, now, to_json};
 
@@ -33,6 +33,12 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// The row that a run would have if it were in this journal, and not in a cluster.
+    pub fn detached(id: EcoString, workflow: String, session: Option<EcoString>, started: i64) -> Self {
+        let (n, ended, owner, cancel, origin) = Default::default();
+        Self { n, id, workflow, status: RunStatus::Running, started, ended, owner, cancel, origin, session }
+    }
+
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             n: row.get(0)?,
@@ -256,10 +262,8 @@ fn remove(db: &Connection, run: i64) -> rusqlite::Result<()> {
 }
 
 impl Log {
-    /// Records how the run ended or why it waits, and gives it up: all at once, or not at all.
-    ///
-    /// With `heed_cancel`, a cancellation that has arrived comes first.
-    pub fn settle(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
+    /// See [`Ledger::settle`].
+    pub(super) fn release(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
         let waits = end.status == RunStatus::Waiting;
         let report = self.keeps().then(|| self.pack(&mut lock(&self.writer), to_json(end)));
         let settled = self.journal.write(false, |db| {

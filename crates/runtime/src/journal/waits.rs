@@ -45,7 +45,7 @@ impl Journal {
         let (wait, entry) = self.write(true, |db| {
             let (wait, answer, run) = match find(db, id)? {
                 None => return Ok(Err(Wait::unknown(id))),
-                Some((wait, Some(earlier), _)) => return Ok(Err(wait.already(&earlier))),
+                Some((_, Some(earlier), _)) => return Ok(Err(Wait::already(id, &earlier))),
                 Some((wait, None, run)) => match decide(&wait) {
                     Ok(answer) => (wait, answer, run),
                     Err(fault) => return Ok(Err(fault)),
@@ -61,9 +61,22 @@ impl Journal {
     }
 }
 
-impl Log {
+/// One run's questions and their answers.
+pub(crate) trait Questions {
     /// Puts a question, unless it was put before. Gives it as it was first put.
-    pub fn put(&self, wait: Wait, site: &str) -> Result<Wait, Fault> {
+    fn put(&self, wait: Wait, site: &str) -> Result<Wait, Fault>;
+
+    fn answer_to(&self, id: &str) -> Result<Option<Answer>, Fault>;
+
+    /// An approval that covers every call at a site.
+    fn standing_approval(&self, site: &str) -> Result<Option<Answer>, Fault>;
+
+    /// Closes a question with an answer of the runtime's own, unless a person was first.
+    fn close(&self, id: &str, answer: &Answer) -> Result<(), Fault>;
+}
+
+impl Questions for Log {
+    fn put(&self, wait: Wait, site: &str) -> Result<Wait, Fault> {
         self.journal.write(false, |db| {
             let mut insert = db.prepare_cached("INSERT OR IGNORE INTO waits VALUES (?, ?, ?, ?, NULL)")?;
             insert.execute(params![wait.id.as_str(), self.run, site, to_json(&wait)])?;
@@ -71,20 +84,18 @@ impl Log {
         })
     }
 
-    pub fn answer_to(&self, id: &str) -> Result<Option<Answer>, Fault> {
+    fn answer_to(&self, id: &str) -> Result<Option<Answer>, Fault> {
         self.journal.read(|db| Ok(find(db, id)?.and_then(|(_, answer, _)| answer)))
     }
 
-    /// An approval that covers every call at a site.
-    pub fn standing_approval(&self, site: &str) -> Result<Option<Answer>, Fault> {
+    fn standing_approval(&self, site: &str) -> Result<Option<Answer>, Fault> {
         let query = "SELECT answer FROM waits WHERE run = ? AND site = ? AND answer ->> 'all'";
         self.journal.read(|db| {
             db.prepare_cached(query)?.query_row(params![self.run, site], |row| parse_column(row, 0)).optional()
         })
     }
 
-    /// Closes a question with an answer of the runtime's own, unless a person was first.
-    pub fn close(&self, id: &str, answer: &Answer) -> Result<(), Fault> {
+    fn close(&self, id: &str, answer: &Answer) -> Result<(), Fault> {
         let close = "UPDATE waits SET answer = ? WHERE id = ? AND answer IS NULL";
         self.journal.write(false, |db| db.execute(close, [&to_json(answer), id]).map(drop))
     }

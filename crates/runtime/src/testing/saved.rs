@@ -4,14 +4,15 @@ use promptscript_core::{EcoString, Fault, Inputs, Value};
 
 use super::{Expected, Step, Test, VERSION, invalid};
 use crate::Runtime;
+use crate::manager::Recorded;
 use crate::report::RunStatus;
 use crate::trace::{TraceEntry, TraceState};
 
 impl Runtime {
     /// A finished run's id, and the run as a test.
     pub fn test_of(&self, run: &str) -> Result<(EcoString, Test), Fault> {
-        let (entry, trace) = (self.entry(run)?, self.trace(run)?);
-        let records = self.journal()?.records(&entry, false)?;
+        let Recorded { entry, records, .. } = self.recorded(run, usize::MAX)?;
+        let trace = self.trace(&entry.id)?;
         let ended = |end: &crate::End| entry.ended.is_some() && end.status != RunStatus::Cancelled;
         let was_stopped = records.iter().any(|record| record.kind == crate::journal::Kind::Interrupt);
         let Some(end) = trace.end.filter(|end| ended(end) && !was_stopped) else {

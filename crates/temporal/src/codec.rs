@@ -1,0 +1,103 @@
+//! Keeping what is large or secret out of histories: it goes to the store, and its hash in its place.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, try_join_all};
+use promptscript_core::Fault;
+use promptscript_runtime::Secrets;
+use promptscript_runtime::remote::Shelf;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use temporalio_common::data_converters::{PayloadCodec, PayloadConversionError, SerializationContextData};
+use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
+
+use crate::store::Store;
+
+/// The most bytes that a payload keeps. With two a call, the largest budget stays within a history's 50 MB.
+const LARGEST: usize = 2048;
+const JSON: &[u8] = b"json/plain";
+const STORED: &[u8] = b"promptscript/stored";
+
+#[derive(Clone)]
+pub struct Codec {
+    pub store: Store,
+    pub secrets: Arc<Secrets>,
+}
+
+fn payload(encoding: &[u8], data: Vec<u8>) -> Payload {
+    Payload { metadata: [("encoding".into(), encoding.into())].into(), data, ..Payload::default() }
+}
+
+fn is(payload: &Payload, encoding: &[u8]) -> bool {
+    payload.metadata.get("encoding").is_some_and(|own| own == encoding)
+}
+
+fn name_of(data: &[u8]) -> String {
+    format!("values/{}", &blake3::hash(data).to_hex()[..32])
+}
+
+fn damaged(what: impl std::fmt::Display) -> Fault {
+    Fault::new("damaged-journal", format!("a run's history cannot be read: {what}"))
+        .hint("every machine needs the same release, and the same `store` under [engine]")
+}
+
+impl Codec {
+    async fn shrink(&self, whole: Payload) -> Result<Payload, Fault> {
+        let may_stay = whole.data.len() <= LARGEST && !self.secrets.shows(&String::from_utf8_lossy(&whole.data));
+        if may_stay || !is(&whole, JSON) {
+            return Ok(whole);
+        }
+        let name = name_of(&whole.data);
+        self.store.add(&name, whole.data).await?;
+        Ok(payload(STORED, name.into()))
+    }
+
+    async fn restore(&self, kept: Payload) -> Result<Payload, Fault> {
+        if !is(&kept, STORED) {
+            return Ok(kept);
+        }
+        let name = String::from_utf8_lossy(&kept.data);
+        let data = self.store.get(&name).await?.filter(|data| name_of(data) == name);
+        Ok(payload(JSON, data.ok_or_else(|| damaged(format_args!("{name} is missing from the store, or altered")))?))
+    }
+
+    /// A value as a history holds it.
+    pub async fn pack(&self, value: &impl Serialize) -> Result<Payload, Fault> {
+        self.shrink(payload(JSON, serde_json::to_vec(value).map_err(damaged)?)).await
+    }
+
+    /// A value as the only argument of a workflow or a signal.
+    pub async fn argument(&self, value: &impl Serialize) -> Result<Option<Payloads>, Fault> {
+        Ok(Some(Payloads { payloads: vec![self.pack(value).await?] }))
+    }
+
+    pub async fn unpack<T: DeserializeOwned>(&self, kept: Payload) -> Result<T, Fault> {
+        serde_json::from_slice(&self.restore(kept).await?.data).map_err(damaged)
+    }
+
+    /// The value that [`Self::argument`] was given.
+    pub async fn only<T: DeserializeOwned>(&self, arguments: Option<Payloads>) -> Result<T, Fault> {
+        self.unpack(arguments.and_then(|mut all| all.payloads.pop()).unwrap_or_default()).await
+    }
+}
+
+type Converted = BoxFuture<'static, Result<Vec<Payload>, PayloadConversionError>>;
+
+fn unconverted(fault: Fault) -> PayloadConversionError {
+    tracing::warn!(error = %fault, "a payload did not reach the store or come from it");
+    PayloadConversionError::EncodingError(Box::new(fault))
+}
+
+impl PayloadCodec for Codec {
+    fn encode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {
+        let this = self.clone();
+        async move { try_join_all(payloads.into_iter().map(|one| this.shrink(one))).await.map_err(unconverted) }.boxed()
+    }
+
+    fn decode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {
+        let this = self.clone();
+        async move { try_join_all(payloads.into_iter().map(|one| this.restore(one))).await.map_err(unconverted) }
+            .boxed()
+    }
+}
