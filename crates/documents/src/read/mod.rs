@@ -89,7 +89,7 @@ pub enum Want {
 }
 
 /// What the caller says about where a file's table is.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Choice {
     pub sheet: Option<String>,
     pub header: Option<usize>,

@@ -67,7 +67,7 @@ impl Module for Spreadsheet {
         Box::pin(async move {
             match call.offer.function.as_deref() {
                 Some("write") => write(call).await,
-                Some("append") => append(call),
+                Some("append") => append(call).await,
                 _ => read(call, &self.0).await,
             }
         })
@@ -106,23 +106,42 @@ async fn write(call: Invocation<'_>) -> Result<CallResult, Failure> {
     Ok(CallResult::new(Type::File, file?).with("rows", count))
 }
 
-fn append(call: Invocation) -> Result<CallResult, Failure> {
+/// The file is locked only while it is read or replaced. Its new content is worked out on another thread, and again if
+/// another process has changed it meanwhile.
+async fn append(call: Invocation<'_>) -> Result<CallResult, Failure> {
+    /// Keeps the calls of one process from spoiling each other's work.
+    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
     let path = call.text("file").unwrap_or_default();
     let format = Format::named(&extension(path))
         .ok_or_else(|| format!("cannot add rows to {path}: its name must end in .csv, .tsv or .xlsx"))?;
-    let (table, choice) = (Table::of(call.input)?, choice(&call)?);
-    let mut addition = Addition::new(path, &table, call.text("unique"));
-    let file = call.host.rewrite(path, &mut |old| {
-        let old = old.unwrap_or_default();
-        match format {
-            Format::Csv(separator) => csv::append(old, &mut addition, &choice, separator, call.text("encoding")),
-            Format::Xlsx => xlsx::append(&old, &mut addition, &choice),
-        }
-    })?;
-    let result = CallResult::new(Type::File, file)
-        .with("added", addition.added)
-        .with("skipped", table.rows.len() - addition.added);
-    Ok(with_warnings(result, addition.warnings))
+    let (table, choice) = (Arc::new(Table::of(call.input)?), choice(&call)?);
+    let _turn = TURN.lock().await;
+    let (mut planned, mut added, mut warnings) = (None, 0, Vec::new());
+    let file = loop {
+        let mut found = None;
+        let written = call.host.rewrite(path, &mut |old| match (planned.take(), old.unwrap_or_default()) {
+            (Some((basis, new)), old) if basis == old => Ok(new),
+            (_, old) => {
+                found = Some(old);
+                Err("the file's content is not yet known".into())
+            }
+        });
+        let Some(old) = found else { break written? };
+        let (path, table, choice) = (path.to_owned(), table.clone(), choice.clone());
+        let [unique, encoding] = ["unique", "encoding"].map(|name| call.text(name).map(String::from));
+        let plan = blocking(move || {
+            let mut addition = Addition::new(&path, &table, unique.as_deref());
+            let new = match format {
+                Format::Csv(comma) => csv::append(old.clone(), &mut addition, &choice, comma, encoding.as_deref()),
+                Format::Xlsx => xlsx::append(&old, &mut addition, &choice),
+            };
+            Ok((Some((old, new?)), addition.added, addition.warnings))
+        });
+        (planned, added, warnings) = plan.await?;
+    };
+    let result = CallResult::new(Type::File, file).with("added", added).with("skipped", table.rows.len() - added);
+    Ok(with_warnings(result, warnings))
 }
 
 fn choice(call: &Invocation) -> Result<Choice, Failure> {

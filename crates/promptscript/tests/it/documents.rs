@@ -93,3 +93,18 @@ fn a_spreadsheet_is_written_only_inside_the_workspace() {
         assert!(!project.path("a.csv").exists());
     }
 }
+
+#[test]
+fn rows_that_several_processes_add_at_once_are_all_kept() {
+    let project = Scratch::new("workspace = ['books']");
+    project.write(
+        "main.pscript",
+        r#"parallel foreach $i in range(10) {
+            give [{ who: $prompt, i: $i }] to spreadsheet.mod.append with file="books/log.csv" else { report $error; }
+        }"#,
+    );
+    let runs = ["a", "b", "c"].map(|who| project.command(&["run", "main.pscript", "--prompt", who]).spawn().unwrap());
+    assert!(runs.map(|run| run.wait_with_output().unwrap()).iter().all(|run| run.status.success()));
+    let log = project.read("books/log.csv");
+    assert_eq!((log.lines().count(), log.lines().collect::<std::collections::HashSet<_>>().len()), (31, 31));
+}
