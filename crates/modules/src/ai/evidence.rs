@@ -6,6 +6,23 @@ use std::sync::LazyLock;
 use promptscript_core::Json;
 use regex::Regex;
 
+/// The numbers that English writes as one word: from 0 to 19, and then the tens.
+const WORDS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+                     sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety";
+
+/// The numbers under a hundred that a text spells out in English.
+fn spelt(text: &str) -> impl Iterator<Item = f64> {
+    let values = text.split(|c: char| !c.is_alphabetic()).map(|word| {
+        let (index, _) = (0..).zip(WORDS.split(' ')).find(|(_, number)| number.eq_ignore_ascii_case(word))?;
+        Some(if index < 20 { index } else { (index - 18) * 10 })
+    });
+    let with_tens = |before: &mut Option<u32>, value: Option<u32>| {
+        let tens = std::mem::replace(before, value).filter(|tens| *tens >= 20).unwrap_or(0);
+        Some(value.map(|value| f64::from(if value < 10 { tens + value } else { value })))
+    };
+    values.scan(None, with_tens).flatten()
+}
+
 /// What a text states, in a form that ignores case, spacing and the ways of writing a number.
 pub struct Evidence {
     letters: String,
@@ -26,7 +43,7 @@ impl Evidence {
                 kept.map(|c| if c == point { '.' } else { c }).collect::<String>().parse::<f64>()
             })
         });
-        Self { letters: letters(text), numbers: readings.flatten().map(f64::to_bits).collect() }
+        Self { letters: letters(text), numbers: readings.flatten().chain(spelt(text)).map(f64::to_bits).collect() }
     }
 
     /// The pointers to the texts, numbers and dates in an answer that the text does not state.
@@ -58,7 +75,7 @@ impl Evidence {
         if stated { Vec::new() } else { vec![pointer.into()] }
     }
 
-    /// Whether the text writes any number in digits.
+    /// Whether the text states any number.
     pub fn has_figures(&self) -> bool {
         !self.numbers.is_empty()
     }

@@ -3,7 +3,7 @@
 //! A model that must fill a field will invent a value. So the schema that it gets lets it answer
 //! null anywhere, and a null where the declared type allows none fails the call. Models invent
 //! values even so, which is why each one is also looked up in the text, and a figure that is not there
-//! is put to the model again.
+//! is put to the model again, and then counts as absent.
 
 use promptscript_core::{CallResult, Failure, Fault, Invocation, Json, Message, Offer, Param, Part, Type, Value};
 use promptscript_documents::Decoder;
@@ -43,6 +43,14 @@ impl Service for Extract {
             .param(
                 Param::new("strict", Type::Boolean, "Treat a value that the text does not spell out as absent")
                     .or(false),
+            )
+            .param(
+                Param::new(
+                    "computed",
+                    Type::Boolean,
+                    "Keep a number or a date that the model worked out from the text",
+                )
+                .or(false),
             );
         self.role.offer(Offer { needs_type: true, ..offer }, "What the fields mean, or which part of the input to use")
     }
@@ -70,8 +78,7 @@ impl Service for Extract {
         let mut reply = call.host.ask(prompt.clone()).await?;
         let (mut answer, mut unverified) = read(&reply.json);
 
-        // Only the model can tell a sum that it worked out from one that it made up. A text with no digits
-        // has any numbers in words, so there the lookup gives no ground for doubt.
+        // The model may have miscopied a figure, unless the text has none to copy.
         let (strict, first) = (call.flag("strict"), answer.clone());
         let doubts: Vec<_> = unverified
             .iter()
@@ -85,20 +92,19 @@ impl Service for Extract {
             reply = call.host.ask(prompt).await?;
             (answer, unverified) = read(&reply.json);
         }
+        let mut unstated = Vec::new();
         for pointer in &unverified {
-            match answer.pointer_mut(pointer) {
-                // A figure that changes when it is questioned was a guess.
-                Some(value) if strict || (is_figure(value) && first.pointer(pointer) != Some(&*value)) => {
-                    *value = Json::Null
-                }
-                Some(value) if is_figure(value) => {
-                    let place =
-                        Some(field(pointer)).filter(|name| !name.is_empty()).map(|name| format!(" for `{name}`"));
-                    let warning =
-                        format!("the input does not state {value}, which the model gave{}", place.unwrap_or_default());
-                    material.warnings.push(warning.into());
-                }
-                _ => {}
+            let Some(value) = answer.pointer_mut(pointer).filter(|value| strict || is_figure(value)) else { continue };
+            if is_figure(value) {
+                let place = Some(field(pointer)).filter(|name| !name.is_empty()).map(|name| format!(" for `{name}`"));
+                let remark =
+                    format!("the input does not state {value}, which the model gave{}", place.unwrap_or_default());
+                material.warnings.push(remark.as_str().into());
+                unstated.push((field(pointer), remark));
+            }
+            // A figure that changes when it is questioned was a guess.
+            if strict || !call.flag("computed") || first.pointer(pointer) != Some(&*value) {
+                *value = Json::Null;
             }
         }
 
@@ -124,6 +130,12 @@ impl Service for Extract {
                 "the input does not give `{}`: if that is normal, make it optional with `?`",
                 fields.join("`, `")
             ),
+        };
+        let message = match unstated.iter().find(|(name, _)| missing.contains(name)) {
+            Some((_, remark)) if !strict && !call.flag("computed") => {
+                format!("{message}; {remark}: if that is meant to be worked out, add `computed=true`")
+            }
+            _ => message,
         };
         let missing: Vec<Value> = missing.into_iter().map(Value::from).collect();
         Ok(CallResult::from(Failure::new(message).kind("missing")).with("missing", missing).with("partial", answer))

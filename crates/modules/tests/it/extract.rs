@@ -24,7 +24,7 @@ fn bench(schema: Json, answer: &Json) -> Bench {
 }
 
 async fn extract(schema: Json, answer: Json) -> CallResult {
-    bench(schema, &answer).call("extract", "a bill", json!({})).await
+    bench(schema, &answer).call("extract", "a bill for 1, 2.5 or three", json!({})).await
 }
 
 #[tokio::test]
@@ -55,6 +55,7 @@ async fn values_that_the_text_does_not_state_are_reported_or_dropped() {
 
     let doubted = call(&answer("2022-01-01"), false).await;
     assert_eq!(metadata(&doubted, "unverified"), json!(["note"]));
+    assert_eq!(output(&doubted)["note"], Json::Null);
     assert!(metadata(&doubted, "warnings")[0].as_str().unwrap().contains("2022-01-01"));
     assert_eq!(output(&call(&answer("2022-01-01"), true).await)["note"], Json::Null);
     fails(&call(&json!({ "vendor": "Globex", "status": "open", "lines": [] }), true).await, "does not give `vendor`");
@@ -85,20 +86,31 @@ async fn an_image_goes_to_the_model_as_an_image() {
 }
 
 #[tokio::test]
-async fn a_figure_that_the_text_lacks_is_kept_only_if_the_model_stands_by_it() {
-    let asked_twice = async |second: Json| {
+async fn a_figure_that_the_text_lacks_fails_unless_it_may_be_computed_and_the_model_stands_by_it() {
+    let asked_twice = async |second: Json, computed: bool| {
         let answers = std::sync::Mutex::new(vec![second, json!(36)]);
         let mut bench =
             Bench::plain().answering(move |_| Ok(json!({ "price": answers.lock().unwrap().pop() }).to_string()));
         bench.schema = Some(invoice()["$defs"]["Line"].clone().into());
-        let result = bench.call("extract", "3 boxes at 12", json!({})).await;
+        let result = bench.call("extract", "3 boxes at 12", json!({ "computed": computed })).await;
         let Message::User(parts) = &bench.prompts()[1].messages[2] else { panic!("the doubt is the user's turn") };
         assert!(matches!(&parts[0], Part::Text(doubt) if doubt.ends_with("\nprice: 36")));
         result
     };
-    assert_eq!(output(&asked_twice(json!(36)).await), json!({ "price": 36 }));
-    assert_eq!(output(&asked_twice(json!(12)).await), json!({ "price": 12 }));
+    fails(&asked_twice(json!(36), false).await, "does not state 36, which the model gave for `price`");
+    assert_eq!(output(&asked_twice(json!(36), true).await), json!({ "price": 36 }));
+    assert_eq!(output(&asked_twice(json!(12), false).await), json!({ "price": 12 }));
     for second in [Json::Null, json!(40)] {
-        fails(&asked_twice(second).await, "does not give `price`");
+        fails(&asked_twice(second, true).await, "does not give `price`");
     }
+}
+
+#[tokio::test]
+async fn a_text_with_no_digits_gives_only_the_numbers_that_it_spells_out() {
+    let price = async |text: &str, price: u32| {
+        bench(invoice()["$defs"]["Line"].clone(), &json!({ "price": price })).call("extract", text, json!({})).await
+    };
+    assert_eq!(output(&price("Forty-two euros", 42).await), json!({ "price": 42 }));
+    fails(&price("Forty-two euros", 2).await, "does not state 2");
+    fails(&price("Lunch is on Friday", 100).await, "does not state 100");
 }

@@ -155,13 +155,15 @@ fn extraction_is_repaired_and_never_filled_in() {
     let scratch = Scratch::new("");
     let _model =
         scratch.serve("main", |request| match (user_text(request), request["messages"].as_array().unwrap().len()) {
-            ("bill", 2) => says(request, r#"{"vendor": "Acme", "total": "a lot"}"#),
-            ("bill", _) => says(request, "Here it is:\n```json\n{\"vendor\": \"Acme\", \"total\": 1200}\n```"),
+            ("bill for 1,200", 2) => says(request, r#"{"vendor": "Acme", "total": "a lot"}"#),
+            ("bill for 1,200", _) => {
+                says(request, "Here it is:\n```json\n{\"vendor\": \"Acme\", \"total\": 1200}\n```")
+            }
             _ => says(request, r#"{"vendor": "Acme", "total": null}"#),
         });
     let script = r#"
         type Bill { vendor: text, total: number, due: date? }
-        give "bill" to extract.mod as $bill: Bill;
+        give "bill for 1,200" to extract.mod as $bill: Bill;
         give "letter" to extract.mod as $letter: Bill;
         outputJson([$bill.output.total, $bill.output.due, $letter.success, $letter.metadata.missing]);"#;
     assert_eq!(scratch.run(script, &[]).outputs(), json!([[1200, null, false, ["total"]]]));
