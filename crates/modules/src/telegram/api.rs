@@ -90,6 +90,9 @@ impl Api {
         let advice = match status.as_u16() {
             401 | 404 => format!(": check the token in {}", self.token_env),
             409 => ": stop the other program that reads this bot's messages, or delete its webhook".into(),
+            _ if let Some(moved) = reply["parameters"]["migrate_to_chat_id"].as_i64() => {
+                format!(": the chat's id is now {moved}")
+            }
             _ => String::new(),
         };
         let said = reply["description"].as_str().map_or_else(|| status.to_string(), |said| excerpt(said, 300));
@@ -161,6 +164,9 @@ impl Api {
     pub async fn download(&self, file_id: &str) -> Result<Vec<u8>, Failure> {
         let file = self.call("getFile", &json!({"file_id": file_id})).await?;
         let path = file["file_path"].as_str().ok_or("Telegram does not say where the file is")?;
+        if path.starts_with('/') {
+            return Err("the Bot API server keeps its files on its own disk: run it without --local".into());
+        }
         let url = self.remote.url(&format!("/file/bot{}/{path}", self.token()?), &[]);
         let response = self.remote.client()?.get(url).send().await.map_err(|error| net::broken(error, false))?;
         if !response.status().is_success() {

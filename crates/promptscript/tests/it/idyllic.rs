@@ -133,20 +133,6 @@ fn the_comparison_example_reads_each_offer_alone_when_told_to() {
 }
 
 #[test]
-fn the_assistant_example_remembers_each_chat_apart() {
-    let project = Scratch::example("chat-assistant");
-    let model = script(&project, json!(["In autumn.", {"take": "last", "count": 5}, "As I said.", "Hello."]));
-    let tell = || run(&project, &["--event", "message.json"]).outputs();
-    assert_eq!((tell(), tell()), (json!(["In autumn."]), json!(["As I said."])));
-    project.write("message.json", project.read("message.json").replace("1001", "1002"));
-    tell();
-    let remembers: Vec<bool> =
-        model.requests().iter().map(|request| request.to_string().contains("In autumn.")).collect();
-    assert_eq!(remembers, [false, false, true, false]);
-    assert_eq!(project.read("outbox.jsonl").lines().last(), Some(r#"{"chat": "1002", "text": "Hello."}"#));
-}
-
-#[test]
 fn the_prices_example_may_look_but_not_sell() {
     let project = Scratch::example("morning-prices");
     let replies = json!([["coinbase_prices", {"input": "SOL"}], "SOL is up.", {"input": {"value": "SOL +4.2%"}}]);

@@ -76,9 +76,8 @@ impl Triggers {
             let query = "SELECT since, last, iif(day = ?2, fired, 0), queued, count(n), problem
                          FROM watches LEFT JOIN firings ON watch = id AND problem IS NOT NULL WHERE id = ?1";
             db.prepare_cached(query)?.query_row((watch.id, &today), |row| {
-                info.next = Timer::of(watch, &self.zone)
-                    .zip(row.get::<_, Option<i64>>(0)?)
-                    .and_then(|(timer, since)| timer.next_after(since));
+                let since = row.get::<_, Option<i64>>(0)?.unwrap_or_else(crate::now);
+                info.next = Timer::of(watch, &self.zone).and_then(|timer| timer.next_after(since));
                 info.last = row.get::<_, Option<i64>>(1)?.and_then(|last| Timestamp::from_millisecond(last).ok());
                 (info.fired_today, info.set_aside) = (row.get(2)?, row.get(4)?);
                 info.queued = row.get::<_, u32>(3)? - info.set_aside;

@@ -119,7 +119,7 @@ impl Triggers {
                 Err(failure) if failure.retryable && attempt < ATTEMPTS => {
                     mark(false).await?;
                     let backoff = Duration::from_millis(500 << attempt);
-                    tokio::time::sleep(failure.retry_after.unwrap_or(backoff).min(LONGEST_BACKOFF)).await;
+                    tokio::time::sleep(failure.retry_after.unwrap_or(backoff.min(LONGEST_BACKOFF))).await;
                 }
                 posted => return posted,
             }
