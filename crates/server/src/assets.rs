@@ -16,7 +16,6 @@ const POLICY: &str = "default-src 'self'; img-src 'self' blob: data:; media-src 
 
 #[derive(rust_embed::Embed)]
 #[folder = "assets"]
-#[allow_missing = true]
 struct Bundle;
 
 pub(crate) fn routes() -> Router<App> {

@@ -11,6 +11,7 @@ use promptscript_core::Fault;
 use promptscript_runtime::triggers::Triggers;
 use promptscript_runtime::{Hub, Runtime};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::error::ApiError;
@@ -21,6 +22,9 @@ use crate::{App, Shared, assets, catalogue, editing, events, hooks, openapi, pla
 pub(crate) const LARGEST_BODY: usize = 16 << 20;
 /// How long a connection may take to finish once the runs have stopped.
 const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// How often a cluster is asked for its open runs.
+const LOOK_AGAIN: Duration = Duration::from_secs(3);
 
 /// Who may use a server, and how much.
 #[derive(Clone, Debug)]
@@ -58,9 +62,8 @@ impl Server {
         let guard = Guard::new(settings.token.clone().map_or_else(|| hub.token(), Ok)?, &settings);
         let changes = events::Changes::of(&hub);
         let triggers = Triggers::start(hub.clone()).await?;
-        let recovering = hub.clone();
-        tokio::spawn(async move { recovering.recover().await });
-        let (plans, stopping) = Default::default();
+        let (plans, stopping) = (plans::Plans::default(), CancellationToken::new());
+        tokio::spawn(stopping.clone().run_until_cancelled_owned(recover(hub.clone())));
         Ok(Self { app: App(Arc::new(Shared { hub, triggers, settings, guard, plans, changes, stopping })) })
     }
 
@@ -87,6 +90,15 @@ impl Server {
         if tokio::time::timeout(LAST_WORDS, &mut serving).await.is_err() {
             serving.abort();
         }
+    }
+}
+
+/// Takes up the open runs. With a cluster, other machines and its schedules go on starting more.
+async fn recover(hub: Arc<Hub>) {
+    hub.recover().await;
+    while hub.runtime().is_remote() {
+        tokio::time::sleep(LOOK_AGAIN).await;
+        hub.recover().await;
     }
 }
 
