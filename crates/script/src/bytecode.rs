@@ -132,6 +132,22 @@ pub enum Op {
         to: Reg,
         args: Args,
     },
+    /// A short cut for the next instruction, a `Sum` that has its own variable after other operands. Its last
+    /// argument is the register where what goes before that variable's text can wait.
+    Prepend {
+        to: Reg,
+        args: Args,
+    },
+    /// Makes a variable whole, if anything waits to go before it.
+    JoinFront {
+        to: Reg,
+        front: Reg,
+    },
+    /// A short cut for the next instruction, a call of `slice` that replaces its first argument.
+    Slice {
+        to: Reg,
+        args: Args,
+    },
     List {
         to: Reg,
         items: Args,

@@ -47,7 +47,10 @@ impl Compiler<'_, '_> {
         let span = expr.span;
         self.scoped(|this| match &expr.kind {
             ExprKind::Literal(_) | ExprKind::Unreadable => this.load(ops::constant(expr).into(), to, span),
-            ExprKind::Var(var) => _ = this.emit(Op::Load { to, from: this.variable(var) }, span),
+            ExprKind::Var(var) => {
+                let from = this.variable(var);
+                this.emit(Op::Load { to, from }, span);
+            }
             ExprKind::List(items) => {
                 let items = items.iter().map(|item| this.arg(item)).collect();
                 let items = this.args(items);
@@ -124,7 +127,7 @@ impl Compiler<'_, '_> {
     fn arithmetic(&mut self, first: &Expr, rest: &[(Operator, Expr)], to: Reg) {
         let operands = || [first].into_iter().chain(rest.iter().map(|(_, operand)| operand));
         let has_text = operands().any(|operand| matches!(operand.as_literal(), Some(Value::Text(_))));
-        let grows = rest.len() > 1 && first.as_var().is_some_and(|var| self.variable(var) == to);
+        let grows = rest.len() > 1 && first.as_var().is_some_and(|var| self.register(var.slot.get()) == to);
         if (has_text || grows) && rest.iter().all(|(op, _)| *op == Operator::Add) {
             let args = operands().map(|operand| self.arg(operand)).collect();
             let args = self.args(args);
@@ -162,7 +165,14 @@ impl Compiler<'_, '_> {
             Callee::Builtin(builtin) => match builtin.run {
                 Run::Now => Control::Now { to, site: self.site(span) },
                 Run::Sleep => Control::Sleep { length: args[0], site: self.site(span) },
-                Run::Directly(_) => Control::Builtin { builtin, to, args: self.args(args) },
+                Run::Directly(_) => {
+                    let shrinks = builtin.name == "slice" && args[0].operand == to;
+                    let args = self.args(args);
+                    if shrinks {
+                        self.emit(Op::Slice { to, args }, span);
+                    }
+                    Control::Builtin { builtin, to, args }
+                }
             },
             Callee::Function(index) => {
                 if let Some(from) = dying

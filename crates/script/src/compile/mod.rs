@@ -1,8 +1,10 @@
 //! From a checked tree to register code. Nothing here can fail.
 
 mod expressions;
+mod prepends;
 mod statements;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use promptscript_core::{Site, Source, Value};
@@ -22,6 +24,8 @@ pub fn compile(units: &[Unit], analysis: Analysis) -> Code {
         Shared { code: Code { inputs, shows_progress, ..Code::default() }, declared: &declared, closures: vec![] };
 
     let mut top = Compiler::new(&mut shared, &units[0].source, Kind::Main, &main);
+    let handled = units[0].script.handlers.iter().map(|handler| &handler.body[..]);
+    top.reserve_fronts(handled.chain([&units[0].script.body[..]]), &[]);
     top.block(&units[0].script.body);
     units[0].script.handlers.iter().zip(handlers).for_each(|(block, handler)| top.handler(block, handler));
     top.control(Control::Complete(None), Span::default());
@@ -29,6 +33,7 @@ pub fn compile(units: &[Unit], analysis: Analysis) -> Code {
 
     for ((unit, function), layout) in declared.iter().zip(&functions) {
         let mut compiler = Compiler::new(&mut shared, &unit.source, Kind::Function, layout);
+        compiler.reserve_fronts([&function.body[..]], &[]);
         compiler.block(&function.body);
         let null = compiler.constant(Value::Null);
         compiler.control(Control::Return(null), function.name.span);
@@ -68,6 +73,8 @@ struct Compiler<'a, 's> {
     kind: Kind,
     /// In a closure, the slot that each of its variables stands for.
     slots: Option<&'s [Slot]>,
+    /// The register where text waits to go before a variable's own, for the variables that have one.
+    fronts: BTreeMap<Slot, Reg>,
     /// The next free temporary.
     free: Reg,
     loops: Vec<Loop>,
@@ -87,8 +94,16 @@ impl<'a, 's> Compiler<'a, 's> {
             temporaries: layout.slots,
             registers: layout.slots,
         };
-        let mut compiler =
-            Self { shared, function, kind, slots: None, free: layout.slots, loops: Vec::new(), guards: 0 };
+        let mut compiler = Self {
+            shared,
+            function,
+            kind,
+            slots: None,
+            fronts: BTreeMap::new(),
+            free: layout.slots,
+            loops: Vec::new(),
+            guards: 0,
+        };
         for (slot, preset) in &layout.presets {
             compiler.control(Control::Preset { to: *slot, preset: preset.clone() }, Span::default());
         }
@@ -98,10 +113,11 @@ impl<'a, 's> Compiler<'a, 's> {
     /// Compiles a closure, and gives its number.
     fn closure(&mut self, closure: &ast::Closure, kind: Kind, each: Option<&ast::Each>, span: Span) -> u32 {
         let slots = closure.slots.get().map_or(&[][..], Vec::as_slice);
-        let captures = slots.iter().map(|slot| self.register(*slot)).collect();
+        let captures = slots.iter().map(|slot| self.whole(*slot)).collect();
         let layout = Layout { slots: slots.len() as u32, presets: Vec::new() };
         let mut inner = Compiler::new(self.shared, &self.function.source, kind, &layout);
         inner.slots = Some(slots);
+        inner.reserve_fronts([&closure.body[..]], closure.assigns.get().map_or(&[], Vec::as_slice));
         inner.block(&closure.body);
         let value = inner.constant(Value::Null);
         inner.control(if kind == Kind::Undo { Control::EndUndo } else { Control::Yield { value, stop: false } }, span);
@@ -109,8 +125,8 @@ impl<'a, 's> Compiler<'a, 's> {
             function: (1 + inner.shared.declared.len() + inner.shared.closures.len()) as u32,
             captures,
             assigns: closure.assigns.get().into_iter().flatten().map(|slot| inner.register(*slot)).collect(),
-            item: each.map(|each| inner.variable(&each.item)),
-            key: each.and_then(|each| each.key.as_ref()).map(|key| inner.variable(key)),
+            item: each.map(|each| inner.register(each.item.slot.get())),
+            key: each.and_then(|each| each.key.as_ref()).map(|key| inner.register(key.slot.get())),
         };
         let function = inner.function;
         self.shared.closures.push(function);
@@ -122,8 +138,8 @@ impl<'a, 's> Compiler<'a, 's> {
         self.slots.map_or(slot, |slots| slots.partition_point(|known| *known < slot) as Reg)
     }
 
-    fn variable(&self, var: &Var) -> Reg {
-        self.register(var.slot.get())
+    fn variable(&mut self, var: &Var) -> Reg {
+        self.whole(var.slot.get())
     }
 
     fn temporary(&mut self) -> Reg {

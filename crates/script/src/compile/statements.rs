@@ -99,7 +99,8 @@ impl Compiler<'_, '_> {
             (ExprKind::Chain(first, rest), _) if rest[0].0 == Operator::Add => (&**first, None),
             _ => return None,
         };
-        let to = self.variable(grown.as_var().filter(|var| self.guards == 0 && var.slot.get() >= FIRST_VARIABLE)?);
+        let var = grown.as_var().filter(|var| self.guards == 0 && var.slot.get() >= FIRST_VARIABLE)?;
+        let to = self.variable(var);
         match item {
             Some(item) => {
                 let path = vec![Arg { operand: to, span: grown.span }, self.arg(item)];
@@ -112,6 +113,9 @@ impl Compiler<'_, '_> {
     }
 
     fn assign(&mut self, assign: &Assign, span: Span) {
+        if self.prepend(assign).is_some() {
+            return;
+        }
         let to = self.variable(&assign.target);
         let (change, value) = self.change(assign);
         match (change, &value.kind) {
@@ -239,7 +243,7 @@ impl Compiler<'_, '_> {
         self.store(&each.items, state);
         self.emit(Op::StartEach { state }, span);
         let key = |this: &mut Self| {
-            each.key.iter().for_each(|key| _ = this.emit(Op::Key { state, to: this.variable(key) }, span));
+            each.key.iter().for_each(|key| _ = this.emit(Op::Key { state, to: this.register(key.slot.get()) }, span));
         };
         self.looped(body, key, |this, label| _ = this.emit(Op::Each { state, item, label }, span));
         self.emit(Op::Clear(state), span);

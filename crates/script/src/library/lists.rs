@@ -43,12 +43,15 @@ pub fn chunk(context: &mut Context, args: Args) -> Result<Value, Fault> {
     }
 }
 
+/// What `slice` takes of so many items. A negative position counts from the end.
+pub fn positions(start: i64, end: i64, length: usize) -> std::ops::Range<usize> {
+    let [start, end] = [start, end].map(|at| if at < 0 { at + length as i64 } else { at }.clamp(0, length as i64));
+    start as usize..end.max(start) as usize
+}
+
 pub fn slice(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let (start, end) = (args.whole(1)?, args.optional(2, Args::whole)?.unwrap_or(i64::MAX));
-    let within = |length: usize| {
-        let [start, end] = [start, end].map(|at| if at < 0 { at + length as i64 } else { at }.clamp(0, length as i64));
-        start as usize..end.max(start) as usize
-    };
+    let within = |length| positions(start, end, length);
     match args.get(0) {
         Value::List(list) => Ok(list[within(list.len())].to_vec().into()),
         Value::Text(text) => {

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use ecow::{EcoString, eco_format};
 pub use io::input;
+pub use lists::positions;
 use promptscript_core::table::{self, Csv, Table};
 use promptscript_core::{Action, Event, Fault, Inputs, List, Value, units};
 pub use text::pattern;

@@ -69,7 +69,7 @@ pub fn read(value: &Value, key: &Value) -> Result<Value, Fault> {
 
 /// Changes a value in place. If it was shared it is copied first, and that counts as memory taken.
 #[inline]
-fn in_place<T>(target: &mut Value, budget: &mut Budget, change: impl FnOnce(&mut Value, &mut Budget) -> T) -> T {
+pub fn in_place<T>(target: &mut Value, budget: &mut Budget, change: impl FnOnce(&mut Value, &mut Budget) -> T) -> T {
     let before = address(target);
     let changed = change(target, budget);
     if address(target) != before {

@@ -211,6 +211,18 @@ impl Registers<'_> {
         let done = match *op {
             Op::Get { to, path, lenient } => return self.get_path(to, path, lenient, budget, memo),
             Op::Sum { to, args } => return self.sum(to, args, budget),
+            Op::Prepend { to, args } => {
+                jump_if(self.prepend_text(to, args, budget), at as u32 + 2);
+                return Ok(());
+            }
+            Op::JoinFront { to, front } => {
+                self.join_front(to, front, budget);
+                return Ok(());
+            }
+            Op::Slice { to, args } => {
+                jump_if(self.slice(to, args, budget), at as u32 + 2);
+                return Ok(());
+            }
             Op::Load { to, from } => {
                 self.values[to as usize] = self.take(from);
                 return Ok(());
@@ -308,6 +320,9 @@ impl Registers<'_> {
         if self.get(a).as_f64().is_some() && self.get(b).as_f64().is_some() {
             return self.arithmetic(Operator::Add, to, a, b);
         }
+        if let Some(done) = (b == to && a != to).then(|| self.prepend_items(to, a, budget)).flatten() {
+            return done;
+        }
         let more = self.take(b);
         if a == to {
             return access::add(&mut self.values[to as usize], &more, budget);
@@ -320,6 +335,12 @@ impl Registers<'_> {
         let args = self.function.args(args);
         let (first, rest) = (args[0], &args[1..]);
         let blame = |this: &Self, fault, last: &Arg| this.locate(fault, first.span.to(last.span));
+        if let [last] = rest
+            && last.operand == to
+            && let Some(done) = self.prepend_items(to, first.operand, budget)
+        {
+            return done.map_err(|fault| blame(self, fault, last));
+        }
         let starts_text = |arg: &Arg| matches!(self.get(arg.operand), Value::Text(_));
         if !args[..2].iter().any(starts_text) {
             let mut total = self.take(first.operand);

@@ -7,6 +7,7 @@ mod characters;
 mod compute;
 mod control;
 mod effects;
+mod ends;
 mod memo;
 mod parallel;
 mod unwind;

@@ -102,6 +102,62 @@ fn script() -> impl Strategy<Value = String> {
     proptest::collection::vec(statement, 1..5).prop_map(|statements| format!("{PRELUDE}{}", statements.concat()))
 }
 
+/// Statements that change `$s` and `$l` at their ends, among all that can see a variable. `«»` marks the operand that
+/// lets the change be made in place.
+fn changes_at_the_ends() -> impl Strategy<Value = String> {
+    let simple = [
+        "$s = \"é\" + «$s»;",
+        "$s = $n + «$s»;",
+        "$s = $n + 1 + «$s» + \">\";",
+        "$s = \"<\" + $n + «$s» + $l;",
+        "$s = slice($s, 0, 1) + «$s»;",
+        "try { $s = any(null) + «$s»; } catch { }",
+        "$s += \"z\";",
+        "$s = \"\";",
+        "$s = slice(«$s», 1);",
+        "$l = [$n, [$s]] + «$l»;",
+        "$l = slice(«$l», 1);",
+        "$l = slice(«$l», $n - 2, -1);",
+        "$l = append($l, $n);",
+        "$kept = [$s, $l];",
+        "$n++;",
+        "outputJson([$s, $l]);",
+        "give $s to echo.mod as $r; $s = $r + «$s»;",
+        "$s = wrap($s);",
+        "foreach $w in [\"a\", \"b\"] { outputText($w); $w = $n + «$w»; }",
+        "parallel foreach $w in [1] { $own = $s; $own = \"-\" + «$own»; outputText($own); }",
+        "parallel { $s = \"|\" + «$s»; $n++; }",
+        "try { transaction { give 1 to send.mod undo { give $s to send.mod } $s = \"t\" + «$s»; give \"FAIL\" to send.mod } } catch { }",
+    ];
+    let statement = select(simple.to_vec()).prop_map(String::from).prop_recursive(2, 8, 3, |inner| {
+        let blocks = ["repeat 3 { # }", "if ($n % 2 == 0) { # }", "try { # $n = $n / any(0); } catch { }"];
+        (select(blocks.to_vec()), proptest::collection::vec(inner, 1..4))
+            .prop_map(|(block, inside)| block.replace('#', &inside.join("\n")))
+    });
+    let prelude = "function any($x) { return $x; }
+        function wrap($t) { $t = \"(\" + «$t»; return $t + \")\"; }
+        $s = \"s\"; $l = range(9); $n = 0; $kept = null;";
+    proptest::collection::vec(statement, 1..8)
+        .prop_map(move |all| format!("{prelude}\n{}\noutputJson([$s, $l, $kept]);", all.join("\n")))
+}
+
+#[test]
+fn changes_at_the_ends_take_work_in_line_with_their_number() {
+    for change in [
+        "$a = range(N); while ($a.length > 0) { $first = $a[0]; $a = slice($a, 1); }",
+        "$a = range(N); while (length($a) > 0) { $a = slice($a, 0, -1); }",
+        "$a = []; foreach $i in range(N) { $a = [$i] + $a; }",
+        "$s = \"\"; foreach $i in range(N) { $s = $i + \", \" + $s; } outputJson($s.length);",
+        "$s = \"\"; $piece = \"a piece\"; repeat N { $s = $piece + $s; }",
+        "$s = \"\"; repeat N { $s = \"<div>\" + $s + \"</div>\"; }",
+    ] {
+        let ran = crate::world::ends(&change.replace('N', "30000"), "completed");
+        assert!(ran.yields < 40, "{} yields in {change}", ran.yields);
+    }
+    let endless = project(None).run("$s = \"\"; $t = join(range(99), \",\"); repeat 400 { $s = $t + $s; }");
+    assert!(endless.end.contains("output_size"), "{}", endless.end);
+}
+
 fn project(cancel_at: Option<u64>) -> Project {
     Project {
         limits: Limits { loop_iterations: 500, output_size: 50_000, ..Limits::default() },
@@ -110,9 +166,11 @@ fn project(cancel_at: Option<u64>) -> Project {
     }
 }
 
-/// What a run did, apart from the messages that quote its layout.
-fn behaviour(ran: Ran) -> (usize, usize, u64, Option<String>) {
-    (ran.events.len(), ran.calls.len(), ran.millis, ran.end.split(' ').next().map(String::from))
+/// What a run did. Errors quote the layout, so values count only in a script that cannot get at one.
+fn behaviour(script: &str) -> impl PartialEq + std::fmt::Debug + use<> {
+    let ran = project(None).run(script);
+    let counts = (ran.events.len(), ran.calls.len(), ran.millis, ran.end.split(' ').next().map(String::from));
+    (counts, (!script.contains("$error") && !script.contains("FAIL")).then_some((ran.calls, ran.outputs)))
 }
 
 fn assert_formats_well(script: &str) {
@@ -120,7 +178,7 @@ fn assert_formats_well(script: &str) {
     assert_eq!(format(&Source::new("a", tidy.as_str())).unwrap(), tidy, "{script}");
     let ink = |text: &str| text.replace(|c: char| c.is_whitespace() || c == ';', "");
     assert_eq!(ink(&tidy), ink(script));
-    assert_eq!(behaviour(project(None).run(&tidy)), behaviour(project(None).run(script)), "{script}\n{tidy}");
+    assert_eq!(behaviour(&tidy), behaviour(script), "{script}\n{tidy}");
 }
 
 proptest! {
@@ -137,6 +195,7 @@ proptest! {
 
     #[test]
     fn formatting_is_idempotent_and_keeps_the_meaning(script in script()) {
+        prop_assert!(format(&Source::new("a", script.as_str())).is_ok());
         assert_formats_well(&script);
     }
 
@@ -160,6 +219,16 @@ proptest! {
 proptest! {
     #![proptest_config(config(200))]
 
+    #[test]
+    fn a_change_in_place_gives_what_a_copy_would(script in changes_at_the_ends()) {
+        let [in_place, copied] = [("", ""), ("any(", ")")].map(|(open, close)| {
+            let ran = crate::world::run(&script.replace('«', open).replace('»', close));
+            (ran.end, ran.outputs, ran.calls)
+        });
+        prop_assert_eq!(&in_place.0, "completed");
+        prop_assert_eq!(in_place, copied);
+    }
+
     /// Limits are checked against sizes and depths that values keep up to date as they change.
     #[test]
     fn a_changed_value_measures_as_a_fresh_one(changes in proptest::collection::vec((0..12usize, 0..4usize), 0..60)) {
@@ -167,6 +236,12 @@ proptest! {
         for (place, depth) in changes {
             let item = (0..depth).fold(Value::from("x".repeat(place)), |inner, _| vec![inner].into());
             list.update(place, |old| *old = item.clone());
+            match place % 4 {
+                0 => list.prepend(&[item.clone(), Value::Null]),
+                1 => list.keep(depth.min(list.len())..list.len()),
+                2 => list.keep(0..list.len().saturating_sub(depth)),
+                _ => list.push(item.clone()),
+            }
             object.insert(place.to_string(), item);
         }
         for changed in [Value::from(list), object.into()] {

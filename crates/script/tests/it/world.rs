@@ -91,6 +91,8 @@ pub struct Ran {
     pub requests: Vec<Request>,
     pub events: Vec<Event>,
     pub abandoned: usize,
+    /// How often it spent its fuel, which goes by the work that it did.
+    pub yields: usize,
     /// `completed`, `cancelled`, or an error's code, line and message.
     pub end: String,
     pub ending: Option<Ending>,
@@ -166,7 +168,7 @@ impl Project {
             }
             match status {
                 Status::Finished(ending) => break ending,
-                Status::Yielded => {}
+                Status::Yielded => ran.yields += 1,
                 Status::Blocked => {
                     let (next, _) = *due.keys().next().expect("a blocked machine waits for something");
                     if let Some(now) = cancel_at.take_if(|at| *at < next) {
