@@ -94,7 +94,7 @@ pub enum Kind {
     Comment {
         text: String,
     },
-    /// A fenced text on its own, with its fences.
+    /// A fenced text on its own, or the front matter, with its fences.
     Code {
         text: String,
     },

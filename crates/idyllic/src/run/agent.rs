@@ -23,6 +23,8 @@ const MAX_TURNS: usize = 20;
 const MAX_READS: usize = 200;
 const CANNOT: &str = "cannot";
 const READ: &str = "read_part";
+/// The name under which the results that were set aside can be read.
+const EARLIER: &str = "earlier results";
 const LONGEST_NAME: usize = 60;
 const DROPPED: &str = "[This was dropped to make room.]";
 
@@ -45,13 +47,17 @@ struct Agent<'a> {
 impl<'a> Turn<'_, 'a> {
     pub async fn prose(&mut self, words: &[Word], tools: &'a [Callee]) -> Result<Value, Fault> {
         let task = reading(&self.resolved(words).await?);
-        let view = self.view(Purpose::Read).await?;
+        let mut view = self.view(Purpose::Read).await?;
+        let is_one_question =
+            self.step.settings.returns.is_some() && tools.is_empty() && view.tokens() < self.room() / 2;
+        // Only a model that can ask for the rest is shown less than all.
+        if !is_one_question {
+            view.set_aside();
+        }
         self.trace.input = Object::from_iter([("task", task.clone().into()), ("saw", view.names())]).into();
         let task = format!("Task: {task}");
         let value = match &self.step.settings.returns {
-            Some(schema) if tools.is_empty() && view.tokens() < self.room() / 2 => {
-                self.typed(&view, &task, schema).await?
-            }
+            Some(schema) if is_one_question => self.typed(&view, &task, schema).await?,
             Some(schema) => {
                 let (text, mut view) = self.converse(view, &task, tools).await?;
                 // The draft stands for whatever is too large to be shown again.
@@ -133,17 +139,26 @@ impl<'a> Turn<'_, 'a> {
         });
         let room = self.room().saturating_sub(estimate_tokens(&json!(offered).to_string()));
         let rules = include_str!("prompts/agent.txt");
+        let mut task = task.to_owned();
+        if !view.earlier.is_empty() {
+            let count = view.earlier.len();
+            task.insert_str(
+                0,
+                &format!(include_str!("prompts/earlier.txt"), count = count, tool = READ, name = EARLIER),
+            );
+            self.note(format!("{count} earlier results were in scope, to be read on request"));
+        }
         // What does not fit is cut well short, to leave room for reading it in parts.
         let whole = if callees.is_empty() { room } else { room * 3 / 4 };
         let fits =
-            view.tokens() + estimate_tokens(rules) + estimate_tokens(task) + estimate_tokens(&self.step.guidance.text)
+            view.tokens() + estimate_tokens(rules) + estimate_tokens(&task) + estimate_tokens(&self.step.guidance.text)
                 < whole;
-        let (mut prompt, is_cut) = self.prompt(rules, &view, task, if fits { room } else { room / 2 });
+        let (mut prompt, is_cut) = self.prompt(rules, &view, &task, if fits { room } else { room / 2 });
         (prompt.tools, prompt.stream) = (offered, true);
         let part = (room / 4 * TOKEN).max(256);
         let mut agent =
             Agent { tools, view, prompt, part, reads: 0, calls: vec![], written: vec![], failing: BTreeMap::new() };
-        if is_cut {
+        if is_cut || !agent.view.earlier.is_empty() {
             agent.offer_reading();
         }
         agent
@@ -294,8 +309,12 @@ impl Agent<'_> {
     }
 
     fn read(&mut self, arguments: &Json) -> Result<EcoString, String> {
-        let shown = self.view.values.iter().find(|shown| arguments["name"] == shown.name.as_str());
-        let Shown { name, text, .. } = shown.ok_or("no value has that name")?;
+        let (name, View { values, earlier, .. }) = (arguments["name"].as_str().unwrap_or_default(), &self.view);
+        let text = match values.iter().chain(earlier).find(|shown| shown.name == name) {
+            Some(shown) => shown.text.clone(),
+            None if name == EARLIER => earlier.iter().map(|shown| shown.tagged(usize::MAX) + "\n").collect(),
+            None => return Err("no value has that name".into()),
+        };
         let parts = text.len().div_ceil(self.part).max(1);
         let part = arguments["part"].as_u64().map(|part| part as usize).filter(|part| (1..=parts).contains(part));
         let part = part.ok_or_else(|| format!("{name} has parts 1 to {parts}"))?;
@@ -312,7 +331,15 @@ impl Agent<'_> {
 }
 
 fn result_of(name: EcoString, about: EcoString, value: &Value) -> Shown {
-    Shown { name, about, text: values::written(value), value: Some(value.clone()), file: None, is_mentioned: true }
+    Shown {
+        name,
+        about,
+        text: values::written(value),
+        value: Some(value.clone()),
+        file: None,
+        is_mentioned: true,
+        is_result: false,
+    }
 }
 
 /// The arguments that a model may give. The chat that a message goes to is never one of them.

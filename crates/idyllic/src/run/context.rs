@@ -16,6 +16,9 @@ use crate::schema;
 
 /// The fewest tokens in which a value's tag and a useful excerpt fit.
 const SMALLEST_SHARE: usize = 120;
+/// How many results are always shown unasked. Older ones are set aside so many at a time, so that from one
+/// paragraph to the next the start of the prompt mostly stays as a provider has cached it.
+const RECENT: usize = 16;
 /// The bytes in a token, as [`estimate_tokens`] has it.
 pub const TOKEN: usize = 3;
 
@@ -41,6 +44,8 @@ pub struct Shown {
     pub value: Option<Value>,
     pub file: Option<Arc<File>>,
     pub is_mentioned: bool,
+    /// Whether an earlier statement gave it.
+    pub is_result: bool,
 }
 
 /// The values that a statement sees: objects by name, which is the same however they were loaded, then the rest by age.
@@ -48,6 +53,8 @@ pub struct Shown {
 pub struct View {
     pub values: Vec<Shown>,
     pub images: Vec<Arc<File>>,
+    /// The older results, which are in scope but are shown only when the model asks.
+    pub earlier: Vec<Shown>,
 }
 
 /// The run's start in its time zone.
@@ -92,6 +99,14 @@ pub fn shortened(text: &str, most: usize) -> EcoString {
 }
 
 impl View {
+    /// Sets the older results aside, so that a prompt does not grow with its document. Mentioned ones stay.
+    pub fn set_aside(&mut self) {
+        let results = self.values.iter().filter(|shown| shown.is_result).count();
+        let mut old = results.saturating_sub(RECENT) / RECENT * RECENT;
+        let mut is_old = |shown: &Shown| shown.is_result && old.checked_sub(1).map(|less| old = less).is_some();
+        self.earlier = self.values.extract_if(.., |shown| is_old(shown) && !shown.is_mentioned).collect();
+    }
+
     pub fn names(&self) -> Value {
         self.values.iter().map(|shown| shown.name.clone().into()).collect::<Vec<Value>>().into()
     }
@@ -166,7 +181,8 @@ impl Turn<'_, '_> {
             };
             let value = (entry.origin != Origin::Failure).then(|| entry.value.clone());
             let (name, about, file) = (entry.name.clone(), entry.about.clone(), entry.file.clone());
-            view.values.push(Shown { name, about, text, value, file, is_mentioned });
+            let is_result = matches!(entry.origin, Origin::Result | Origin::Failure);
+            view.values.push(Shown { name, about, text, value, file, is_mentioned, is_result });
         }
         Ok(view)
     }

@@ -15,7 +15,8 @@ const MOST_CHOICES: usize = 60;
 
 /// The earlier values that could fill a slot, by name: the author's addresses, what is mentioned, then the newest.
 pub fn choices(view: &View, slot: &Slot) -> Vec<(EcoString, Found)> {
-    let (mentioned, others): (Vec<_>, Vec<_>) = view.values.iter().rev().partition(|shown| shown.is_mentioned);
+    let (mentioned, others): (Vec<_>, Vec<_>) =
+        view.earlier.iter().chain(&view.values).rev().partition(|shown| shown.is_mentioned);
     let found = mentioned.into_iter().chain(others).filter_map(|shown| Some((shown, shown.value.as_ref()?)));
     let all = found.flat_map(|(shown, value)| {
         let part = |name, value: &Value| (name, Found { value: value.clone(), file: None });

@@ -33,6 +33,20 @@ pub(super) enum Header<'a> {
 }
 
 impl<'a> Parser<'a, '_> {
+    /// Reads the YAML that note-taking tools put between two `---` at the very start, as a fenced text.
+    pub(super) fn front_matter(&mut self) -> Option<Node> {
+        let (start, mut lines) = (self.at, self.rest().split_inclusive('\n'));
+        let opening = lines.next().filter(|line| line.trim_end() == "---")?;
+        // A rule above a paragraph looks alike, but what follows it is no key.
+        let (key, _) = lines.clone().find(|line| !line.starts_with('#'))?.split_once(':')?;
+        if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || "_-.\"' ".contains(c)) {
+            return None;
+        }
+        let inside = lines.clone().position(|line| matches!(line.trim_end(), "---" | "..."))?;
+        self.at += opening.len() + lines.take(inside).map(str::len).sum::<usize>() + "---".len();
+        Some(Node::new(Kind::Code { text: marks::dedent(&self.text[start..self.at], 0) }, start..self.at))
+    }
+
     /// Reads to the `}` that closes a header, or to the end.
     pub(super) fn nodes(&mut self, header: Option<&Range<usize>>) -> Vec<Node> {
         let mut nodes = Vec::new();

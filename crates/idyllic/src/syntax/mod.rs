@@ -34,7 +34,8 @@ pub fn parse(source: &Source, names: &mut Names) -> (Vec<Node>, Problems) {
         comments: Vec::new(),
         unresolved: Vec::new(),
     };
-    let nodes = parser.nodes(None);
+    let mut nodes = Vec::from_iter(parser.front_matter());
+    nodes.append(&mut parser.nodes(None));
     let Parser { names, mut problems, unresolved, .. } = parser;
     // A name that is given further down is the checker's to explain.
     for (name, span) in unresolved {

@@ -6,7 +6,7 @@ use promptscript_idyllic::{Document, check, differs, format};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::support::{project, read, source};
+use crate::support::{Engine, project, read, source};
 
 fn kinds(text: &str) -> String {
     let kind = |node| serde_json::to_value(node).unwrap()["kind"].as_str().unwrap().to_owned();
@@ -45,6 +45,20 @@ fn a_statement_ends_where_a_reader_would_end_it() {
     ] {
         assert_eq!(kinds(text), expected, "{text}");
     }
+}
+
+#[test]
+fn front_matter_does_not_run_and_is_kept_as_it_is() {
+    let front = "---\n# By a tool\ntitle: Notes {draft}\ntags:\n  - \"@work\"\n\nauthor: ann\n---";
+    for text in [format!("{front}\nGo."), format!("\u{feff}{front}\n\nGo.\n").replace('\n', "\r\n")] {
+        assert_eq!(kinds(&text), "code prompt");
+        assert_eq!(format(&source(&text), &project()).unwrap(), format!("{front}\n\nGo.\n"));
+    }
+    assert_eq!(kinds("---\ndate created: today\n..."), "code");
+    for ruled in ["---\n\nNote: be kind.\n\n---", "---\nGo on.\n---", "---\nFirst, this: go.\n---"] {
+        assert_eq!(kinds(ruled), "rule prompt rule");
+    }
+    assert_eq!(kinds("Go.\n\n---\na: b\n---"), "prompt rule prompt rule");
 }
 
 #[test]
@@ -195,6 +209,22 @@ proptest! {
         let stored = Document::from_json(&Source::new("main.idyllic.json", document.to_json())).unwrap();
         prop_assert_eq!(stored.root(), document.root());
         prop_assert_eq!(document.import(&source(&printed), &project()).unwrap().revision(), document.revision());
+    }
+
+    /// A resume is a second walk that is given the first one's outcomes, so it must ask for the same things.
+    #[test]
+    fn a_walk_ends_and_asks_for_the_same_things_each_time(text in documents()) {
+        if check(&source(&text), &project()).program.is_none() {
+            return Ok(());
+        }
+        let walk = |text: &str| {
+            let mut engine = Engine::saying(serde_json::json!(vec!["said"; 9]));
+            let end = engine.run(text);
+            (end, engine.calls, serde_json::to_string(&engine.prompts).unwrap())
+        };
+        let first = walk(&text);
+        prop_assert_eq!(&first, &walk(&text));
+        prop_assert_eq!(&first, &walk(&format(&source(&text), &project()).unwrap()));
     }
 
     #[test]

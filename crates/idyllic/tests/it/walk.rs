@@ -121,6 +121,21 @@ fn a_value_larger_than_the_window_is_read_in_parts() {
 }
 
 #[test]
+fn a_prompt_stops_growing_with_its_document_and_older_results_can_be_read() {
+    let mut replies: Vec<_> = (0..200).map(|n| json!(format!("Answer {n}."))).collect();
+    replies.extend([json!(["read_part", {"name": "earlier results", "part": 1}]), json!("All of it.")]);
+    let mut engine = Engine::saying(replies.into());
+    let text = format!("Start #as(first).\n\n{}Sum it all up, with @first.", "Go on.\n\n".repeat(199));
+    assert_eq!(engine.run(&text), "All of it.");
+
+    assert!(engine.asked(31).contains("Answer 0.") && engine.tools(31) == ["cannot"]);
+    assert!((32..=200).all(|step| engine.asked(step).matches("<value").count() <= 32));
+    let (last, after_reading) = (engine.asked(200), engine.asked(201));
+    assert!(last.contains("Answer 0.") && last.contains("Answer 199.") && !last.contains("Answer 1."));
+    assert!(last.contains("175 earlier results are not shown") && after_reading.contains("Answer 1."));
+}
+
+#[test]
 fn a_document_is_unpacked_once_and_only_where_text_is_wanted() {
     let mut engine = Engine::saying(json!(["One.", "Two."]));
     engine.run("Sum up @report.\n\nAgain.");
