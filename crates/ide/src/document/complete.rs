@@ -12,7 +12,10 @@ use crate::{Completion, Kind};
 /// The completions at a cursor. In prose there are none, but for a block's header at the start of a line.
 pub fn complete(context: &Context, cursor: &Cursor) -> Option<Menu> {
     let before = cursor.before();
-    let mut survey = survey(&cursor.filled, context.resolver(), cursor.word.start + 1)?;
+    // The parser takes a hyphen into a name only once the name is whole.
+    let unhyphened = before.trim_end_matches(|c| is_in_word(c) || c == '-');
+    let start = if unhyphened.ends_with(['@', '#']) { unhyphened.len() } else { cursor.word.start };
+    let mut survey = survey(&cursor.filled, context.resolver(), start + 1)?;
     let Some((_, spot)) = survey.spot.take() else { return headers(&survey, cursor) };
     let items = match spot {
         Spot::Mention { watching, .. } => {
@@ -43,7 +46,7 @@ pub fn complete(context: &Context, cursor: &Cursor) -> Option<Menu> {
             choices(survey.params(&callee).iter().find(|param| is_named(param, &name))?, before.ends_with('"'))
         }
     };
-    Some((cursor.word.clone(), items))
+    Some((start..cursor.word.end, items))
 }
 
 /// Whether an argument with this name is for a parameter.
