@@ -20,12 +20,7 @@ impl Module for Unpack {
     fn manifest(&self) -> Arc<Manifest> {
         let offer = Offer::new("unpack", [Type::File], Type::Text)
             .describe("Extract the text of a file: read PDF, Word, Excel, PowerPoint, HTML, mail, CSV, Markdown or plain text")
-            .examples([
-                "Get the text out of this PDF",
-                "What does the attached Word document say?",
-                "Open each of these files and read its contents",
-                "Convert these slides to plain text",
-            ])
+            .examples(["Get the text out of this PDF", "What does the attached Word document say?", "Open each of these files and read its contents", "Convert these slides to plain text", "Extract the raw text, word for word", "Show me everything that is written in it", "Pull out the full contents, unchanged", "Just the words, without the formatting", "I cannot open this attachment: what is in it?", "Copy all the text so that I can paste it", "Read the file", "Strip the markup and keep the text", ])
             .effect(EffectKind::Read)
             .param(encoding_param());
         Arc::new(Manifest::new([offer]))

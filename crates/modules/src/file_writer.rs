@@ -18,6 +18,12 @@ impl Service for FileWriter {
                     "Give me that as a download",
                     "Write the output to result.json",
                     "Store it under the name log.txt",
+                    "Create a file called list.txt containing these lines",
+                    "Keep it in answer.txt",
+                    "Dump that to disk",
+                    "Save the code as main.py",
+                    "A plain txt file with this in it",
+                    "Name the file config.yaml",
                 ])
                 .param(filename.or("output.txt").alias("name"))
                 .effect(EffectKind::Idempotent),

@@ -115,10 +115,18 @@ impl Service for Geocoder {
         let offer = Offer::new("geocoder", [Type::Text], Type::Coordinates)
             .describe("Find the coordinates of a place: a name, an address, or the place that a request is about")
             .examples([
-                "Where is Timbuktu?",
-                "Show 10 Downing Street on a map",
+                "What are the coordinates of Timbuktu?",
                 "What is the latitude of Oslo?",
                 "Locate the harbour, with its GPS longitude",
+                "Geocode 10 Downing Street",
+                "Look up the lat and lon of this address",
+                "GPS position of the railway station",
+                "Latitude and longitude for each of these places",
+                "I need the exact location of the summit in decimal degrees",
+                "Find the co-ordinates of the town hall",
+                "Just the coords of the campsite",
+                "Its position as numbers, for navigation",
+                "Get the coordinates of the addresses in the file",
             ])
             .param(Param::new(
                 "country",

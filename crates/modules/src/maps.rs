@@ -12,7 +12,24 @@ impl Service for Maps {
         vec![
             Offer::new("maps", [Type::Coordinates], Type::MapLink)
                 .describe("Show a place on a map: a link with a marker at some coordinates")
-                .examples(["Show Nairobi on a map", "Give me a map link for this address", "Pin 48.86, 2.29"])
+                .examples([
+                    "Show Nairobi on a map",
+                    "Give me a map link for this address",
+                    "Pin 48.86, 2.29",
+                    "Where is the cathedral? Show me",
+                    "Put a marker on the hotel",
+                    "Open these coordinates in a map",
+                    "A link to the location that I can share",
+                    "Map the venue",
+                    "Let me see where that place is",
+                    "Plot this point on OpenStreetMap or Google Maps",
+                    "Whereabouts is the stadium on the map?",
+                    "Drop a marker at the meeting point",
+                    "Help my guests find the restaurant: send them its location",
+                    "Drop a pin at the old mill",
+                    "Mark the trailhead for me",
+                    "Map links for the places in this list",
+                ])
                 .param(zoom.range(0.0, 19.0).or(13))
                 .effect(EffectKind::Read),
         ]

@@ -27,7 +27,17 @@ impl Module for Latex {
                 "Render $a^2 + b^2 = c^2$",
                 "Show me the quadratic formula",
                 "Typeset the integral of sin x from zero to pi",
-                "Make a Word document with an equation in it",
+                "An equation for my worksheet",
+                "The ideal gas law in mathematical notation",
+                "An image of Maxwell's equations",
+                "x squared plus two x over three equals the square root of y",
+                "Turn this LaTeX into a PNG",
+                "The binomial theorem, properly typeset",
+                "A two by two matrix in maths symbols",
+                "Write Newton's second law as a formula",
+                "Render the identity for the derivative, with fractions",
+                "The definition of the Laplace transform, rendered",
+                "A sum, a product and a limit, as in a textbook",
             ])
             .effect(EffectKind::Read)
             .ai()

@@ -68,6 +68,14 @@ impl Module for DocumentGenerator {
                 "Write it up as a document, with the picture",
                 "Combine the chapters into a single PDF",
                 "Convert my notes to a Word doc",
+                "Give me the result as a docx",
+                "I want it back as a PDF",
+                "Turn it into an HTML page",
+                "Change the format to Markdown",
+                "A printable handout of it",
+                "Merge them into one document",
+                "Lay it out as a PDF that says this",
+                "Save it as a Word file",
             ])
             .effect(EffectKind::Read)
             .param(Param::new("format", Type::Text, format).choices(FORMATS))

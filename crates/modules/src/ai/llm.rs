@@ -23,6 +23,16 @@ impl Service for Llm {
                 "Write a short poem about rain",
                 "Draft a polite reply to this email",
                 "Fix the grammar in this paragraph",
+                "Explain how vaccines work",
+                "Tell me a joke",
+                "Rewrite this in a friendlier tone",
+                "Suggest some names for a puppy",
+                "Who invented the telephone?",
+                "What is the largest country in Africa?",
+                "What is the population of Peru?",
+                "What is the oldest city of Spain?",
+                "Proofread my speech",
+                "Give me ideas for a party",
             ]);
         self.0.offer(offer, "What to do with the input, if the input does not say")
     }

@@ -43,6 +43,19 @@ impl Service for Summariser {
                 "Condense the article to a brief overview",
                 "Too long: sum up the main ideas",
                 "A short recap of the highlights, please",
+                "TL;DR",
+                "What is it about, in a nutshell?",
+                "Cut this down to two sentences",
+                "An executive summary or abstract",
+                "I have no time to read it, so give me the short version",
+                "The main takeaways",
+                "Boil it down",
+                "A quick rundown of what matters",
+                "Brief me on these",
+                "A digest or synopsis of each",
+                "A one-page summary",
+                "Sum it up briefly, in fifty words at most",
+                "Just the essentials",
             ])
             .param(Param::new("words", Type::Integer, "About how many words to use").range(5.0, 10_000.0))
             .param(Param::new("language", Type::Text, "The summary's language. By default that of the text"));

@@ -62,6 +62,14 @@ impl Service for Translate {
                 "How do you say good morning in Japanese?",
                 "I need a French version of the letter",
                 "What does this mean in English?",
+                "Put it into Spanish",
+                "From German to Italian, please",
+                "The same in Polish",
+                "What is the Swedish for this?",
+                "My colleague only speaks Korean",
+                "I cannot read this language",
+                "A full translation",
+                "Localise it for readers in Portuguese",
             ])
             .param(Param::new("target", Type::Text, target).alias("language"))
             .param(Param::new("source", Type::Text, "The language of the text. By default the model works it out"));
