@@ -63,7 +63,7 @@ impl Error {
     }
 }
 
-/// How messages speak of the judge or of the generator.
+/// How messages speak of a kind of model.
 pub struct Kind {
     pub noun: &'static str,
     /// The key that names it in a `[models]` table.

@@ -1,4 +1,5 @@
-//! The models that run inside the process, with no key and no server: a judge for `~=`, and a generator.
+//! The models that run inside the process, with no key and no server: a judge for `~=`, a generator, and
+//! a matcher for the planner.
 //!
 //! A model is downloaded once, quantised once into a prepared file, and from then on mapped into
 //! memory. Nothing is read, fetched or started until a model is first needed.
@@ -6,8 +7,11 @@
 mod error;
 mod generator;
 mod judge;
+mod layer;
+mod matcher;
 mod math;
 mod store;
+mod tokenizer;
 mod worker;
 
 use std::path::Path;
@@ -15,6 +19,7 @@ use std::sync::Arc;
 
 pub use generator::DEFAULT_GENERATOR;
 pub use judge::DEFAULT_JUDGE;
+pub use matcher::{Likeness, MATCHER, Matcher};
 use promptscript_core::{Fault, Judge, Model, ModelSettings};
 pub use store::Store;
 

@@ -8,11 +8,12 @@ use serde_json::json;
 
 use super::adapter::Adapter;
 use super::deberta::Shape;
-use super::tokenizer::Tokenizer;
 use crate::error::{Error, Result};
+use crate::layer::Layout;
 use crate::math::attention::{self, Tile, paged, put_key};
 use crate::math::{Lane, Matrix, Norm, Precision, WIDTH, on_all_cores};
 use crate::store::{Checkpoint, PackWriter, read_json};
+use crate::tokenizer::Tokenizer;
 
 /// The shape of the model in a folder, if it is one that can judge.
 pub fn shape(folder: &Path) -> Result<Shape> {
@@ -54,25 +55,19 @@ pub fn shape(folder: &Path) -> Result<Shape> {
 pub fn convert(folder: &Path, pack: &mut PackWriter) -> Result<()> {
     let shape = shape(folder)?;
     let checkpoint = Checkpoint::open(folder)?;
-    Tokenizer::convert(folder, shape.vocab_size, pack)?;
+    Tokenizer::convert(folder, shape.vocab_size, ["[CLS]", "[SEP]"], pack)?;
     pack.put_json("shape", &shape)?;
-    let Shape { hidden_size: hidden, intermediate_size: inner, .. } = shape;
+    let hidden = shape.hidden_size;
     let adapter = Adapter::for_model(&checkpoint.read("pooler.dense.weight", &[hidden, hidden])?);
     let mut converter = Converter { relative: relative_embeddings(&checkpoint, &shape)?, checkpoint, adapter, pack };
 
     converter.matrix("deberta.embeddings.word_embeddings", [shape.vocab_size, hidden])?;
     converter.norm("deberta.embeddings.LayerNorm", hidden)?;
-    for layer in 0..shape.num_hidden_layers {
-        let name = |part: &str| format!("deberta.encoder.layer.{layer}.{part}");
-        for part in ["self.query_proj", "self.key_proj", "self.value_proj", "output.dense"] {
-            converter.linear(&name(&format!("attention.{part}")), [hidden, hidden])?;
-        }
-        converter.positions(&name("attention.self.query_proj"), &shape)?;
-        converter.positions(&name("attention.self.key_proj"), &shape)?;
-        converter.norm(&name("attention.output.LayerNorm"), hidden)?;
-        converter.linear(&name("intermediate.dense"), [inner, hidden])?;
-        converter.linear(&name("output.dense"), [hidden, inner])?;
-        converter.norm(&name("output.LayerNorm"), hidden)?;
+    for layer in shape.layers() {
+        let linears = shape.layout().linears(&layer);
+        linears.iter().try_for_each(|(name, sizes)| converter.linear(name, *sizes))?;
+        linears[..2].iter().try_for_each(|(name, _)| converter.positions(name, &shape))?;
+        Layout::norms(&layer).iter().try_for_each(|name| converter.norm(name, hidden))?;
     }
     converter.linear("pooler.dense", [hidden, hidden])?;
     converter.linear("classifier", [shape.id2label.len(), hidden])
@@ -107,8 +102,7 @@ impl Converter<'_, '_> {
     }
 
     fn norm(&mut self, name: &str, size: usize) -> Result<()> {
-        self.checkpoint.copy_vector(&format!("{name}.weight"), size, self.pack)?;
-        self.checkpoint.copy_vector(&format!("{name}.bias"), size, self.pack)
+        self.checkpoint.copy_norm(name, size, self.pack)
     }
 
     /// Puts the relative embeddings through a projection, once and unquantised.

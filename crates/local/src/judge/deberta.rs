@@ -1,12 +1,11 @@
 //! DeBERTa-v3 as a classifier of entailment.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::math::attention::{self, Tile, paged, put_key, put_value};
-use crate::math::{Lane, Linear, Matrix, Norm, Quantised, WIDTH, gelu};
+use crate::layer::{Layer, Layout, activate, spans};
+use crate::math::attention::{self, Tile};
+use crate::math::{Linear, Matrix, Norm, WIDTH};
 use crate::store::{Mapped, Pack};
 
 /// The sizes of a model, under their names in `config.json`.
@@ -24,6 +23,16 @@ pub struct Shape {
 }
 
 impl Shape {
+    pub fn layout(&self) -> Layout {
+        let (hidden, inner, heads) = (self.hidden_size, self.intermediate_size, self.num_attention_heads);
+        Layout { hidden, inner, heads, epsilon: self.layer_norm_eps, suffix: "_proj" }
+    }
+
+    /// The names of the layers.
+    pub fn layers(&self) -> impl Iterator<Item = String> {
+        (0..self.num_hidden_layers).map(|index| format!("deberta.encoder.layer.{index}"))
+    }
+
     /// The strips in one head.
     pub fn head_strips(&self) -> usize {
         self.hidden_size / self.num_attention_heads / WIDTH
@@ -45,18 +54,10 @@ impl Shape {
     }
 }
 
-struct Layer {
-    query: Linear,
-    key: Linear,
-    value: Linear,
-    /// The relative embeddings as queries and as keys, head after head. No input changes them.
-    position_queries: Mapped<Tile>,
-    position_keys: Mapped<Tile>,
-    merge: Linear,
-    merged_norm: Norm,
-    up: Linear,
-    down: Linear,
-    norm: Norm,
+/// A layer's relative embeddings as queries and as keys, head after head. No input changes them.
+struct Positions {
+    queries: Mapped<Tile>,
+    keys: Mapped<Tile>,
 }
 
 pub struct Deberta {
@@ -65,7 +66,7 @@ pub struct Deberta {
     buckets: Vec<usize>,
     embeddings: Linear,
     embedding_norm: Norm,
-    layers: Vec<Layer>,
+    layers: Vec<(Layer, Positions)>,
     pooler: Linear,
     classifier: Linear,
 }
@@ -73,28 +74,18 @@ pub struct Deberta {
 impl Deberta {
     pub fn load(pack: &Pack) -> Result<Self> {
         let shape: Shape = pack.json("shape")?;
-        let Shape { hidden_size: hidden, intermediate_size: inner, layer_norm_eps: epsilon, .. } = shape;
-        let layer = |index| {
-            let name = |part: &str| format!("deberta.encoder.layer.{index}.{part}");
-            Ok(Layer {
-                query: pack.linear(&name("attention.self.query_proj"), hidden, hidden)?,
-                key: pack.linear(&name("attention.self.key_proj"), hidden, hidden)?,
-                value: pack.linear(&name("attention.self.value_proj"), hidden, hidden)?,
-                position_queries: pack.get(&name("attention.self.query_proj.positions"))?,
-                position_keys: pack.get(&name("attention.self.key_proj.positions"))?,
-                merge: pack.linear(&name("attention.output.dense"), hidden, hidden)?,
-                merged_norm: pack.norm(&name("attention.output.LayerNorm"), epsilon)?,
-                up: pack.linear(&name("intermediate.dense"), inner, hidden)?,
-                down: pack.linear(&name("output.dense"), hidden, inner)?,
-                norm: pack.norm(&name("output.LayerNorm"), epsilon)?,
-            })
+        let Shape { hidden_size: hidden, layer_norm_eps: epsilon, .. } = shape;
+        let layer = |name: String| {
+            let positions = |part| pack.get(&format!("{name}.attention.self.{part}_proj.positions"));
+            let positions = Positions { queries: positions("query")?, keys: positions("key")? };
+            Ok((Layer::load(pack, &name, shape.layout())?, positions))
         };
         let longest = shape.max_position_embeddings as isize;
         Ok(Self {
             buckets: (-longest..=longest).map(|distance| shape.bucket(distance)).collect(),
             embeddings: pack.linear("deberta.embeddings.word_embeddings", shape.vocab_size, hidden)?,
             embedding_norm: pack.norm("deberta.embeddings.LayerNorm", epsilon)?,
-            layers: (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?,
+            layers: shape.layers().map(layer).collect::<Result<_>>()?,
             pooler: pack.linear("pooler.dense", hidden, hidden)?,
             classifier: pack.linear("classifier", shape.id2label.len(), hidden)?,
             shape,
@@ -103,23 +94,18 @@ impl Deberta {
 
     /// The log-odds of entailment for each input. They go through the weights together, unpadded.
     pub fn log_odds(&self, inputs: &[Vec<u32>]) -> Vec<f32> {
-        let mut spans: Vec<Range<usize>> = Vec::new();
-        for input in inputs {
-            let start = spans.last().map_or(0, |span| span.end);
-            spans.push(start..start + input.len());
-        }
+        let spans = spans(inputs.iter().map(Vec::len));
         let mut state = self.embedding_norm.apply(self.embeddings.embed(&inputs.concat()));
-        for (index, layer) in self.layers.iter().enumerate() {
-            let mut attended = self.attend(layer, &Quantised::new(&state), &spans);
+        for (index, (layer, positions)) in self.layers.iter().enumerate() {
+            let mut attended = layer.attend(&state, &spans, 3, |scores, head, queries, keys| {
+                self.add_positions(scores, positions, head, queries, keys);
+            });
             if index + 1 == self.layers.len() {
                 // The classifier reads only each input's first token.
                 let firsts: Vec<_> = spans.iter().map(|span| span.start).collect();
                 (state, attended) = (state.pick(&firsts), attended.pick(&firsts));
             }
-            state.add(&layer.merge.apply(&Quantised::new(&attended)));
-            state = layer.merged_norm.apply(state);
-            state.add(&layer.down.apply(&activate(&layer.up, &state)));
-            state = layer.norm.apply(state);
+            state = layer.finish(state, &attended);
         }
         let logits = self.classifier.apply(&activate(&self.pooler, &state));
         let odds = |row| {
@@ -130,26 +116,8 @@ impl Deberta {
         (0..inputs.len()).map(odds).collect()
     }
 
-    fn attend(&self, layer: &Layer, input: &Quantised, spans: &[Range<usize>]) -> Matrix {
-        let (rows, strips) = (spans.last().map_or(0, |span| span.end), self.shape.head_strips());
-        Matrix::from_parts(rows, self.shape.num_attention_heads, strips, |head, output: &mut [Lane]| {
-            let projected = [&layer.query, &layer.key, &layer.value];
-            let projected = projected.map(|linear| linear.part(head * strips..(head + 1) * strips, input));
-            for span in spans {
-                let [queries, keys, values] = projected.each_ref().map(|all| all.cut(span.clone(), 0..strips));
-                let mut scores = attention::scores(&queries, paged(&keys, put_key).chunks(strips));
-                self.add_positions(&mut scores, layer, head, &queries, &keys);
-                attention::softmax(&mut scores, ((3 * strips * WIDTH) as f32).sqrt().recip(), |_| span.len());
-                let mixed = attention::mix(&scores, strips, paged(&values, put_value).chunks(strips));
-                for (strip, output) in output.chunks_mut(rows).enumerate() {
-                    output[span.clone()].copy_from_slice(mixed.strip(strip));
-                }
-            }
-        })
-    }
-
     /// Adds what each query makes of a key's distance, and each key of a query's.
-    fn add_positions(&self, scores: &mut Matrix, layer: &Layer, head: usize, queries: &Matrix, keys: &Matrix) {
+    fn add_positions(&self, scores: &mut Matrix, layer: &Positions, head: usize, queries: &Matrix, keys: &Matrix) {
         let (length, strips) = (queries.rows(), queries.strips());
         let buckets = &self.buckets[self.shape.max_position_embeddings + 1 - length..][..2 * length - 1];
         let pages = buckets[0] / WIDTH..buckets[2 * length - 2] / WIDTH + 1;
@@ -157,7 +125,7 @@ impl Deberta {
             let own = &positions[head * positions.len() / self.shape.num_attention_heads..];
             attention::scores(content, own[pages.start * strips..pages.end * strips].chunks(strips))
         };
-        let (by_query, by_key) = (against(queries, &layer.position_keys), against(keys, &layer.position_queries));
+        let (by_query, by_key) = (against(queries, &layer.keys), against(keys, &layer.queries));
         for query in 0..length {
             for (key, bucket) in buckets[query..][..length].iter().rev().enumerate() {
                 let (page, place) = (bucket / WIDTH - pages.start, bucket % WIDTH);
@@ -166,12 +134,4 @@ impl Deberta {
             }
         }
     }
-}
-
-fn activate(linear: &Linear, state: &Matrix) -> Quantised {
-    let input = Quantised::new(state);
-    Quantised::from_strips(state.rows(), linear.strips(), |strip, output| {
-        linear.strip(strip, &input, output);
-        gelu(output);
-    })
 }

@@ -4,7 +4,6 @@ mod adapter;
 mod convert;
 mod deberta;
 mod queue;
-mod tokenizer;
 mod windows;
 
 use std::path::Path;
@@ -15,9 +14,9 @@ use tokio::sync::oneshot;
 
 use self::deberta::Deberta;
 use self::queue::Question;
-use self::tokenizer::Tokenizer;
 use crate::error::{Error, Kind, Result};
 use crate::store::{Pack, PackWriter, Prepared, Slot, Store, checksum};
+use crate::tokenizer::Tokenizer;
 use crate::worker::Worker;
 
 /// The judge that is used when none is named, at the revision that the adapter was trained on.

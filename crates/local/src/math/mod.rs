@@ -1,4 +1,4 @@
-//! The arithmetic that both models are made of.
+//! The arithmetic that the models are made of.
 //!
 //! Everything is cut into strips of [`WIDTH`] columns. A strip is the unit of quantisation, of a
 //! kernel's work and of a thread's share, so threads write to separate slices. No row's result

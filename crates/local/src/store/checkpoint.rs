@@ -114,6 +114,11 @@ impl Checkpoint {
         pack.put(name, &values)
     }
 
+    /// Copies the weight and the bias of a layer normalisation.
+    pub fn copy_norm(&self, name: &str, length: usize, pack: &mut PackWriter) -> Result<()> {
+        ["weight", "bias"].iter().try_for_each(|part| self.copy_vector(&format!("{name}.{part}"), length, pack))
+    }
+
     /// Quantises a matrix. `change` may first alter each run of rows, given the first one's number.
     pub fn copy_matrix(
         &self,

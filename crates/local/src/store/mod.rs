@@ -174,7 +174,7 @@ impl<T: Prepared> Slot<T> {
 }
 
 /// Runs slow work away from the async runtime. The work can ask whether its future was dropped.
-async fn aside<T: Send + 'static>(
+pub async fn aside<T: Send + 'static>(
     work: impl FnOnce(&(dyn Fn() -> bool + Sync)) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = oneshot::channel();

@@ -4,5 +4,6 @@ mod cache;
 mod families;
 mod generator;
 mod judge;
+mod matcher;
 mod support;
 mod tiny;

@@ -37,8 +37,9 @@ pub struct Tokenizer {
 }
 
 impl Tokenizer {
-    /// Copies a folder's tokenizer, for a model that has `vocabulary` embeddings.
-    pub fn convert(folder: &Path, vocabulary: usize, pack: &mut PackWriter) -> Result<()> {
+    /// Copies a folder's tokenizer, for a model that has `vocabulary` embeddings and starts and ends a text with
+    /// these `marks`.
+    pub fn convert(folder: &Path, vocabulary: usize, marks: [&str; 2], pack: &mut PackWriter) -> Result<()> {
         #[derive(Deserialize)]
         struct File {
             added_tokens: Vec<Json>,
@@ -60,7 +61,7 @@ impl Tokenizer {
             found.map(|token| token as u32).ok_or_else(|| Error::Lacks(format!("{text} token")))
         };
         let unknown_score = model.vocab.iter().map(|(_, score)| *score).fold(0.0, f32::min) - UNKNOWN_PENALTY;
-        let (start, separator) = (token("[CLS]")?, token("[SEP]")?);
+        let (start, separator) = (token(marks[0])?, token(marks[1])?);
         pack.put_json("tokenizer", &Settings { normalizer, start, separator, unknown: model.unk_id, unknown_score })?;
 
         // Control tokens are left out, so that a text which spells one cannot end itself early.
@@ -83,10 +84,14 @@ impl Tokenizer {
         Ok(Self { settings: pack.json("tokenizer")?, text, pieces })
     }
 
+    /// The input for one text.
+    pub fn single(&self, text: &[u32]) -> Vec<u32> {
+        [&[self.settings.start], text, &[self.settings.separator]].concat()
+    }
+
     /// The input that asks whether a premise entails a hypothesis.
     pub fn pair(&self, premise: &[u32], hypothesis: &[u32]) -> Vec<u32> {
-        let Settings { start, separator, .. } = self.settings;
-        [&[start], premise, &[separator], hypothesis, &[separator]].concat()
+        [&self.single(premise), hypothesis, &[self.settings.separator]].concat()
     }
 
     pub fn encode(&self, text: &str) -> Vec<u32> {
