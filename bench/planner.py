@@ -23,7 +23,9 @@ from typing import Any
 from common import REPOSITORY, build, report
 
 DATA = REPOSITORY / "bench" / "data"
-SETS = ["plans-dev", "plans-tuning", "plans-blind", "plans-blind-2"]
+# The sets that the weights are fitted to, and all of them.
+FITTED = ["plans-dev", "plans-tuning", "plans-varied", "plans-own", "plans-blind", "plans-blind-2"]
+SETS = [*FITTED, "plans-held-out"]
 # Planning sees only a file's name and kind, and its first bytes tell the kind.
 HEADS = {
     ".png": b"\x89PNG\r\n\x1a\n\0",
@@ -34,6 +36,12 @@ HEADS = {
     ".mp3": b"ID3\0",
     ".wav": b"RIFF\0\0\0\0WAVE",
     ".mp4": b"\0\0\0\x18ftypmp42",
+    ".m4a": b"\0\0\0\x18ftypM4A ",
+    ".mov": b"\0\0\0\x14ftypqt  \0\0\0\0",
+    ".ogg": b"OggS\0",
+    ".flac": b"fLaC\0",
+    ".webm": b"\x1a\x45\xdf\xa3\0",
+    ".bmp": b"BM\0",
 }
 TEXT = r'"""(?s:.*?)"""|"(?:[^"\\]|\\.)*"'
 ALIASES = {"target": "target|language", "filename": "filename|name"}
@@ -56,16 +64,34 @@ class Outcome:
         return self.error in (None, "no-module", "unsure")
 
 
+def path_of(name: str) -> Path:
+    """The file of a set, which is named by its path or by its stem in bench/data."""
+    return Path(name) if name.endswith(".jsonl") else DATA / f"{name}.jsonl"
+
+
 def rows(name: str) -> list[Row]:
-    return [json.loads(line) for line in (DATA / f"{name}.jsonl").read_text().splitlines()]
+    return [json.loads(line) for line in path_of(name).read_text().splitlines()]
+
+
+def settings_of(name: str) -> str:
+    """The project's own modules, for a set that has a TOML file beside it."""
+    path = path_of(name).with_suffix(".toml")
+    return path.read_text() if path.exists() else ""
+
+
+@contextmanager
+def project(settings: str, files: list[str]) -> Iterator[str]:
+    """The folder of a new project, with a stand-in for each file."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "promptscript.toml").write_text(settings)
+        for name in files:
+            Path(folder, name).write_bytes(HEADS.get(Path(name).suffix.lower(), b"text"))
+        yield folder
 
 
 def ask(binary: Path, row: Row, flag: str, settings: str = "") -> list[Row]:
     """The events of `ask` on a row, in a new project."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "promptscript.toml").write_text(settings)
-        for name in row["files"]:
-            Path(folder, name).write_bytes(HEADS.get(Path(name).suffix.lower(), b"text"))
+    with project(settings, row["files"]) as folder:
         command = [str(binary), "ask", flag, "--json", *(f"--file={name}" for name in row["files"])]
         printed = subprocess.run([*command, "--", row["request"]], cwd=folder, capture_output=True, check=False).stdout
     return [json.loads(line) for line in printed.splitlines()]
@@ -144,9 +170,9 @@ def score_model(binary: Path) -> None:
 
 
 def score_search(binary: Path, name: str) -> None:
-    # The first request may have to fetch the judge.
+    # The first request may have to fetch the models.
     plan(binary, rows(name)[0])
-    results = [(row, plan(binary, row)) for row in rows(name)]
+    results = [(row, plan(binary, row, settings_of(name))) for row in rows(name)]
     seconds = [outcome.seconds for _, outcome in results]
     score(f"planner with no key, {name}", results, median_seconds=statistics.median(seconds), most_seconds=max(seconds))
 
@@ -163,7 +189,7 @@ def export(binary: Path, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["model", *SETS])
+    parser.add_argument("sets", nargs="*", default=["model", *SETS], help="names in bench/data, or .jsonl files")
     parser.add_argument("--binary", type=Path, help="use this build, and make no release build")
     parser.add_argument("--export", type=Path, metavar="FOLDER", help="write the prompt and the messages there")
     arguments = parser.parse_args()

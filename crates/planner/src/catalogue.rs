@@ -7,7 +7,7 @@ use promptscript_core::{Diagnostic, EcoString, Offer, Severity, Type, excerpt};
 use promptscript_runtime::{Observer, RunEvent, Runtime};
 
 use crate::standard;
-use crate::words::{Kind, VALUE_KINDS, is_slip, stem, terms, tokens, value_term};
+use crate::words::{Kind, is_slip, is_stop_word, stem, terms, tokens};
 
 /// A word in an example or among a description's details may be there by chance, unlike one in a name or a headline.
 const IN_PASSING: f64 = 0.5;
@@ -54,15 +54,11 @@ impl Catalogue {
         Self { offers, weights, key_words }
     }
 
-    /// Whether any offer uses a term.
-    pub fn knows(&self, term: &str) -> bool {
-        self.weights.iter().any(|weights| weights.contains_key(term))
-    }
-
-    /// The term of the headline's word that an unknown word is a misspelling of.
-    pub fn respelt(&self, word: &str) -> Option<EcoString> {
-        let word = Some(word.to_lowercase()).filter(|word| !self.knows(&stem(word)))?;
-        self.key_words.iter().find(|known| is_slip(&word, known)).map(|known| stem(known))
+    /// The word of a headline that a word is a misspelling of, if no offer uses it.
+    pub fn respelt(&self, word: &str) -> Option<&str> {
+        let (word, term) = (word.to_lowercase(), stem(word));
+        let is_known = self.weights.iter().any(|weights| weights.contains_key(&term));
+        self.key_words.iter().find(|known| !is_known && is_slip(&word, known)).map(String::as_str)
     }
 
     pub fn weight(&self, offer: usize, term: &str) -> f64 {
@@ -80,9 +76,10 @@ impl Catalogue {
 
 fn vocabulary(offer: &Offer) -> HashMap<EcoString, f64> {
     let mut weights = HashMap::<EcoString, f64>::new();
-    let said = offer.examples.iter().chain([&offer.description]).flat_map(|text| tokens(text));
-    // A number tells offers apart only in a name or a headline.
-    for term in said.filter(|token| token.kind != Kind::Number).flat_map(|token| token.terms()) {
+    let said =
+        offer.examples.iter().chain([&offer.description]).flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
+    // Numbers are left out, as one tells offers apart only in a name or a headline.
+    for term in said.filter(|word| !word.is_empty() && !is_stop_word(word)).map(stem) {
         let weight = weights.entry(term).or_default();
         *weight = (*weight + IN_PASSING).min(1.0);
     }
@@ -92,13 +89,9 @@ fn vocabulary(offer: &Offer) -> HashMap<EcoString, f64> {
         weights.remove(&stem(taken.name()));
     }
 
-    // An offer that is about equations or languages is about any one of them.
-    let main = [terms(&spoken_name(offer)), terms(&headline(offer))].concat();
-    let kinds =
-        main.iter().filter(|term| VALUE_KINDS.iter().any(|kind| stem(kind) == **term)).map(|term| value_term(term));
-    let open = offer.params.iter().filter(|param| param.default.is_null());
-    let choices = open.flat_map(|param| &param.choices).filter_map(|choice| choice.as_str()).map(value_term);
-    weights.extend(kinds.chain(choices).chain(main.clone()).map(|term| (term, 1.0)));
+    let choices = offer.params.iter().flat_map(|param| &param.choices).filter_map(|choice| choice.as_str());
+    let main = terms(&spoken_name(offer)).into_iter().chain(terms(&headline(offer)));
+    weights.extend(main.chain(choices.map(stem)).map(|term| (term, 1.0)));
     weights
 }
 

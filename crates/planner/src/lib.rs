@@ -16,6 +16,7 @@ mod words;
 pub use self::model::mistakes;
 pub use self::plan::{Guess, Method, NoPlan, Plan, needs_consent};
 pub use self::planner::Planner;
+pub use self::search::Reading;
 
 /// A text as a literal of the language, in which nothing can be taken for code.
 fn literal(text: &str) -> String {

@@ -31,8 +31,6 @@ pub struct Plan {
     pub workflow: Workflow,
     pub start: Start,
     pub method: Method,
-    /// What planning spent, apart from the embedded judge.
-    pub usage: Usage,
     pub(crate) pattern: Pattern,
 }
 
@@ -130,7 +128,7 @@ impl Serialize for Plan {
             "needs_consent": self.needs_consent(),
             "planner": planner,
             "attempts": attempts,
-            "usage": self.usage,
+            "usage": self.usage(),
         })
         .serialize(serializer)
     }
@@ -139,6 +137,11 @@ impl Serialize for Plan {
 impl Plan {
     pub fn script(&self) -> &str {
         self.workflow.source().text()
+    }
+
+    /// What planning spent, apart from the embedded models. A run of the plan counts it in its own usage.
+    pub fn usage(&self) -> Usage {
+        self.start.planning.unwrap_or_default()
     }
 
     /// The offers that it calls, in the order of the script.

@@ -1,11 +1,12 @@
 //! From a request to its answer.
 
-use promptscript_core::{Diagnostic, Fault, MAIN, Prompt, Severity};
-use promptscript_runtime::{End, Observer, RunEvent, Runtime, Start};
+use promptscript_core::{Diagnostic, Fault, MAIN, Prompt};
+use promptscript_runtime::{Asker, End, Observer, RunEvent, Runtime, Start, Usage};
 
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
 use crate::plan::{NoPlan, Plan};
+use crate::search::Reading;
 use crate::{model, search};
 
 /// Plans requests with a project's modules, and runs the plans. The request is a [`Start`]'s prompt.
@@ -27,9 +28,9 @@ impl<'a> Planner<'a> {
         if let Some(end) = self.rejoin(&start).await {
             return end;
         }
-        match self.plan(start).await {
+        match self.attempt(start).await {
             Ok(plan) => self.run(&plan, consent).await,
-            Err(why) => why.end(self.observer),
+            Err((why, spent)) => self.end_without_run(spent, |observer| why.end(observer)),
         }
     }
 
@@ -40,14 +41,32 @@ impl<'a> Planner<'a> {
     }
 
     /// Finds a workflow for a request, and runs nothing.
-    pub async fn plan(&self, mut start: Start) -> Result<Plan, NoPlan> {
+    pub async fn plan(&self, start: Start) -> Result<Plan, NoPlan> {
+        self.attempt(start).await.map_err(|(why, _)| why)
+    }
+
+    /// As [`plan`](Self::plan), with what was spent if there is no plan.
+    pub async fn attempt(&self, start: Start) -> Result<Plan, (NoPlan, Usage)> {
+        let asker = self.runtime.asker(self.observer);
+        let mut plan = self.find(&asker, start).await.map_err(|why| (why, asker.usage()))?;
+        plan.start.planning = Some(asker.usage());
+        Ok(plan)
+    }
+
+    async fn find(&self, asker: &Asker<'_>, mut start: Start) -> Result<Plan, NoPlan> {
         let brief = Brief::gather(self.runtime, &mut start)?;
         let catalogue = Catalogue::of(self.runtime, self.observer).await;
         // The embedded generator takes gigabytes, and plans worse than the search does.
         match self.runtime.role(MAIN).is_ok_and(|main| !main.embedded) {
-            true => model::plan(*self, &catalogue, &brief, start).await,
-            false => search::plan(*self, &catalogue, &brief, start).await,
+            true => model::plan(self.runtime, asker, &catalogue, &brief, start).await,
+            false => search::plan(*self, asker, &catalogue, &brief, start).await,
         }
+    }
+
+    /// What the planner with no key takes a request to mean, likeliest first.
+    pub async fn readings(&self, mut start: Start) -> Result<Vec<Reading>, Fault> {
+        let brief = Brief::gather(self.runtime, &mut start)?;
+        search::readings(*self, &Catalogue::of(self.runtime, self.observer).await, &brief).await
     }
 
     /// What a model would be asked for this request.
@@ -56,35 +75,23 @@ impl<'a> Planner<'a> {
         Ok(model::prompt(self.runtime, &Catalogue::of(self.runtime, self.observer).await, &brief).await)
     }
 
-    /// Runs a plan, if it needs no consent or is given it, and adds what came of it to its session.
+    /// Runs a plan, if it needs no consent or is given it.
     pub async fn run(&self, plan: &Plan, consent: impl AsyncFnOnce(&Plan) -> bool) -> End {
         if plan.workflow.is_valid() && plan.needs_consent() && !consent(plan).await {
             let refusal = Diagnostic::error("unconfirmed", "the plan was not confirmed, so nothing ran")
                 .hint("it acts outside the run: say yes at a terminal, or add --yes");
-            return End::refuse([refusal], self.observer);
+            return self.end_without_run(plan.usage(), |observer| End::refuse([refusal], observer));
         }
-        self.runtime.run(&plan.workflow, plan.start.clone(), &Historian { planner: *self, start: &plan.start }).await
-    }
-}
-
-/// Passes a run's events on, and keeps its end in the session before anyone can follow up on it.
-struct Historian<'a> {
-    planner: Planner<'a>,
-    start: &'a Start,
-}
-
-impl Observer for Historian<'_> {
-    fn event(&self, event: RunEvent) {
-        let Planner { runtime, observer } = self.planner;
-        if let (RunEvent::End(end), Some(session)) = (&event, &self.start.session)
-            && let Err(fault) = runtime.add_turn(session, &self.start.inputs.prompt, end)
-        {
-            observer.event(RunEvent::Diagnostic(Diagnostic { severity: Severity::Warning, ..fault.into() }));
-        }
-        observer.event(event);
+        self.runtime.run(&plan.workflow, plan.start.clone(), self.observer).await
     }
 
-    fn stays(&self) -> bool {
-        self.planner.observer.stays()
+    /// Ends a request that ran nothing as `end` does, but with what planning has `spent` as its usage.
+    pub fn end_without_run(&self, spent: Usage, end: impl FnOnce(&dyn Observer) -> End) -> End {
+        let all_but_end = |event: RunEvent| {
+            if !matches!(event, RunEvent::End(_)) {
+                self.observer.event(event);
+            }
+        };
+        End { usage: spent, ..end(&all_but_end) }.announce(self.observer)
     }
 }

@@ -1,5 +1,6 @@
 //! Text as tokens, and tokens as the terms by which a request and an offer are compared.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -13,9 +14,22 @@ const STOP_WORDS: &str = "a about all also an and any are as at be but by can co
     you your";
 /// How many letters of a word are compared, so that "summary" meets "summarise".
 const STEM: usize = 6;
-/// The kinds of value that are told by their form.
-pub const VALUE_KINDS: [&str; 4] = ["equation", "language", "url", "email"];
-const FILE_NAME: &str = r"[\w./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,4}\b|\w\.[A-Za-z][A-Za-z0-9]{1,4}\b";
+const FILE_NAME: &str =
+    r"[\w./-]*\w\w\.[A-Za-z][A-Za-z0-9]{0,4}\b|\w\.[A-Za-z][A-Za-z0-9]{1,4}\b|\B\.[a-z]{3,}(?:[._-]\w+)*\b";
+/// What is shaped like a file's name but is a format's or a product's.
+const NO_FILE: &str = ".txt .pdf .docx .xlsx .pptx .html .csv .json .png .jpg .net node.js next.js vue.js three.js";
+/// The marks of Chinese and Japanese, and arrows, with what they read as.
+const SPELLINGS: [(&str, &str); 9] = [
+    ("->", "to"),
+    ("→", "to"),
+    ("，", ","),
+    ("、", ","),
+    ("。", "."),
+    ("：", ":"),
+    ("？", "?"),
+    ("–", "-"),
+    ("—", "-"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -31,6 +45,10 @@ pub enum Kind {
     Size,
     /// The name of a human language, with its code.
     Language(&'static str),
+    /// The same, where it is the language that the material is in.
+    Origin(&'static str),
+    /// A latitude and a longitude, in decimal degrees.
+    Point,
 }
 
 #[derive(Clone, Debug)]
@@ -49,41 +67,51 @@ impl Token<'_> {
 
     /// What it stands for as a value: in a quotation, `\"` is a quotation mark.
     pub fn value(&self) -> EcoString {
-        if self.kind == Kind::Quote { self.text.replace("\\\"", "\"").into() } else { self.text.into() }
+        let has_marks = self.kind == Kind::Quote && self.text.len() < self.span.len();
+        if has_marks { self.text.replace("\\\"", "\"").into() } else { self.text.into() }
     }
 
     pub fn is_stop_word(&self) -> bool {
-        self.is(STOP_WORDS)
+        self.kind != Kind::Quote && is_stop_word(self.text)
+    }
+
+    /// Whether it could be a noun.
+    pub fn is_noun(&self) -> bool {
+        self.kind == Kind::Word && !self.is_stop_word()
+    }
+
+    /// Whether it is a full-width mark, which needs no space after it.
+    pub fn is_wide(&self) -> bool {
+        self.kind == Kind::Punctuation && self.span.len() > 1
     }
 
     /// A value stands for its kind, so that an example with one language or address serves for any other.
-    pub fn terms(&self) -> Vec<EcoString> {
-        match self.kind {
-            Kind::Word if !self.is_stop_word() => vec![stem(self.text)],
-            Kind::Number => vec![self.text.into()],
-            Kind::Maths => vec![value_term("equation")],
-            Kind::Language(_) => vec![value_term("language")],
-            Kind::FileName => {
-                vec!["<name>".into(), stem("file"), stem(self.text.rsplit('.').next().unwrap_or_default())]
-            }
-            Kind::Url => vec![value_term("url")],
-            Kind::Email => vec![value_term("email")],
-            _ => Vec::new(),
-        }
+    pub fn term(&self) -> Option<EcoString> {
+        Some(stem(match self.kind {
+            Kind::Word if !self.is_stop_word() => self.text,
+            Kind::Number => self.text,
+            Kind::Maths => "equation",
+            Kind::Language(_) | Kind::Origin(_) => "language",
+            Kind::FileName => "file",
+            Kind::Url => "url",
+            Kind::Email => "email",
+            _ => return None,
+        }))
     }
 }
 
 pub fn tokens(text: &str) -> Vec<Token<'_>> {
-    const PATTERNS: [(Kind, &str); 9] = [
-        (Kind::Quote, r#""(?:\\"|[^"])+"|“[^”]+”|«[^»]+»|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
+    const PATTERNS: [(Kind, &str); 10] = [
+        (Kind::Quote, r#""(?:\\"|[^"])+"|“[^”]+”|«[^»]+»|„[^“]+“|「[^」]+」|‘[^’]+’|\B'[^\s'][^\n]*?[^\s]'\B"#),
         (Kind::Url, r#"https?://[^\s<>"]*[^\s<>".,;:!?)]"#),
         (Kind::Email, r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"),
         (Kind::Maths, r"\$\$[^$]+\$\$|\$[^$\s](?:[^$]*[^$\s])?\$|[^\s\\^:]*(?:\B\\[a-z]{2}|[\w)}]\^[\w{(-])\S*"),
+        (Kind::Point, r"-?[0-9]{1,2}\.[0-9]{2,}°? ?[NS]?[,; ] ?(?:lon\w*:? )?-?[0-9]{1,3}\.[0-9]{2,}°?(?: ?[EW]\b)?"),
         (Kind::Size, r"[0-9]+ ?(?:x|×|by) ?[0-9]+"),
         (Kind::FileName, FILE_NAME),
         (Kind::Number, r"[0-9]+(?:[.:][0-9]+)?\b"),
         (Kind::Word, r"\w+(?:(?:['’]|;\b)\w+)?|->|→"),
-        (Kind::Punctuation, r"[.,;:!?\n=]"),
+        (Kind::Punctuation, r"[.,;:!?\n=，、。：？]|\B[-–—]\B"),
     ];
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(&PATTERNS.map(|(_, pattern)| format!("({pattern})")).join("|")).expect("a valid pattern")
@@ -96,12 +124,16 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
             inside.next();
             inside.next_back();
         }
-        let text = if kind == Kind::Word && inside.as_str().ends_with(['>', '→']) { "to" } else { inside.as_str() };
+        let spelling = SPELLINGS.iter().find(|(mark, _)| kind != Kind::Quote && *mark == inside.as_str());
+        let text = spelling.map_or(inside.as_str(), |(_, read)| read);
         let names_file = || text.len() < 80 && matches!(&tokens(text)[..], [only] if only.kind == Kind::FileName);
         if let Some(module) = text.strip_suffix(".mod").filter(|_| kind == Kind::FileName) {
             return Some(Token { kind: Kind::Word, text: module, span });
         }
         let kind = match kind {
+            Kind::FileName if NO_FILE.split(' ').any(|name| name.eq_ignore_ascii_case(text)) => {
+                return Some(Token { kind: Kind::Word, text: text.trim_start_matches('.'), span });
+            }
             Kind::Word => language_code(text).map_or(kind, Kind::Language),
             Kind::Quote if names_file() => Kind::FileName,
             kind => kind,
@@ -111,10 +143,15 @@ pub fn tokens(text: &str) -> Vec<Token<'_>> {
     TOKEN.captures_iter(text).filter_map(token).collect()
 }
 
+pub fn is_stop_word(word: &str) -> bool {
+    static ALL: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
+    ALL.contains(word.to_ascii_lowercase().as_str())
+}
+
 /// The code of the language that a word names: in English, in another widely used language, or with a slip.
 fn language_code(word: &str) -> Option<&'static str> {
     language::code_of(word).or_else(|| {
-        let word = word.to_lowercase();
+        let word = word.replace('İ', "i").to_lowercase();
         let mut abroad = include_str!("languages.txt").lines().filter_map(|line| line.split_once(' '));
         // "Russia" is one letter from a language, and is no slip.
         let is_misspelt = |name: &str| {
@@ -123,7 +160,9 @@ fn language_code(word: &str) -> Option<&'static str> {
                 !name.starts_with(&word) && !word.starts_with(&name) && strsim::osa_distance(&word, &name) == 1
             }
         };
-        let found = abroad.find(|(_, names)| names.split(' ').any(|name| name == word));
+        // A star stands for an ending, or for the words beside a name in a script that has no spaces.
+        let is_named = |name: &str| name.strip_suffix('*').map_or(name == word, |part| word.contains(part));
+        let found = abroad.find(|(_, names)| names.split(' ').any(is_named));
         found.or_else(|| language::known().find(|(_, names)| names.split(',').any(is_misspelt))).map(|(code, _)| code)
     })
 }
@@ -140,11 +179,6 @@ pub fn is_slip(word: &str, known: &str) -> bool {
         && strsim::osa_distance(word, known) <= allowed
 }
 
-/// The term for a value that a request states. It is evidence by itself, whatever the judge makes of the clause.
-pub fn value_term(kind: &str) -> EcoString {
-    format!("={}", stem(kind)).into()
-}
-
 /// A word without its ending. One with a digit is an identifier, and stays whole.
 pub fn stem(word: &str) -> EcoString {
     let word = word.to_lowercase();
@@ -157,5 +191,5 @@ pub fn stem(word: &str) -> EcoString {
 }
 
 pub fn terms(text: &str) -> Vec<EcoString> {
-    tokens(text).iter().flat_map(Token::terms).collect()
+    tokens(text).iter().filter_map(Token::term).collect()
 }

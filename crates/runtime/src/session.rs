@@ -46,7 +46,7 @@ impl Runtime {
     }
 
     /// Adds a completed run to its session, once. Any other leaves the last answer as the one to follow up on.
-    pub fn add_turn(&self, session: &str, request: &str, end: &End) -> Result<(), Fault> {
+    pub(crate) fn add_turn(&self, session: &str, request: &str, end: &End) -> Result<(), Fault> {
         let Some(run) = end.run.as_ref().filter(|_| end.status == RunStatus::Completed) else { return Ok(()) };
         let (files, texts): (Vec<_>, Vec<_>) = end.outputs.iter().partition(|output| output.ty.is_file());
         let texts: Vec<_> = texts.iter().map(|output| output.value.to_text()).collect();

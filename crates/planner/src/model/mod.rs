@@ -4,24 +4,28 @@ mod prompt;
 mod reply;
 
 use promptscript_core::{Ask, Diagnostic, MAIN, Message, Part, Source, Type, excerpt};
-use promptscript_runtime::{Runtime, Start, Workflow};
+use promptscript_runtime::{Asker, Runtime, Start, Workflow};
 
 pub use self::prompt::prompt;
 use self::reply::Reply;
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
+use crate::literal;
 use crate::plan::{self, Method, NoPlan, Pattern, Plan, SOURCE};
-use crate::{Planner, literal};
 
 /// How often the model is asked in all.
 const ATTEMPTS: usize = 3;
 /// How many of a script's mistakes it is shown.
 const MISTAKES: usize = 8;
 
-pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, start: Start) -> Result<Plan, NoPlan> {
-    let runtime = planner.runtime;
-    let asker = runtime.asker(planner.observer);
-    asker.model(MAIN)?.prepare(&asker).await?;
+pub async fn plan(
+    runtime: &Runtime,
+    asker: &Asker<'_>,
+    catalogue: &Catalogue,
+    brief: &Brief,
+    start: Start,
+) -> Result<Plan, NoPlan> {
+    asker.model(MAIN)?.prepare(asker).await?;
     let mut prompt = prompt(runtime, catalogue, brief).await;
     let (mut errors, mut was_prose) = (Vec::new(), false);
     for attempts in 1..=ATTEMPTS {
@@ -47,7 +51,7 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
         if errors.is_empty() {
             let pattern = Pattern { script, prompt: brief.request.clone(), takes: Type::Any, gives: Type::Any };
             let method = Method::Model { name: reply.model, attempts };
-            return Ok(Plan { workflow, start, method, usage: asker.usage(), pattern });
+            return Ok(Plan { workflow, start, method, pattern });
         }
         let shown: Vec<_> = errors.iter().take(MISTAKES).map(for_model).collect();
         let repair = include_str!("repair.txt").trim_end().replace("{mistakes}", &shown.join("\n\n"));

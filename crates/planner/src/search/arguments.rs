@@ -3,8 +3,8 @@
 use promptscript_core::{Offer, Param, Type, Value};
 
 use super::chain::Link;
+use super::cues::{Cue, format_of, is_everyday_word, names_format};
 use super::evidence::Evidence;
-use super::request::{format_of, names_format};
 use crate::words::{Kind, Token, stem};
 
 /// How sure it is that a value is meant for a parameter.
@@ -28,10 +28,10 @@ pub fn bind<'a>(evidence: &Evidence<'a>, links: &[Link]) -> Vec<Vec<(&'a Param, 
                 for param in &offer.params {
                     let Some((claim, value)) = read(param, &clause.tokens, index) else { continue };
                     let Ok(value) = param.accept(&value) else { continue };
-                    let weight = token.terms().first().map_or(0.0, |term| evidence.catalogue.weight(link.offer, term));
-                    // A file's name is for the last file that is made, and other values for the step that is about them.
-                    let interest = if token.kind == Kind::FileName { step as f64 } else { weight };
-                    let rank = (claim, link.clause == Some(at), interest, param.required);
+                    // A file's name is for the last file that is made, and a language for the step that is about it.
+                    let interest =
+                        if token.kind == Kind::FileName { step } else { usize::from(Cue::Language.suits(offer)) };
+                    let rank = (claim, interest, link.clause == Some(at), param.required);
                     let is_shared =
                         token.kind == Kind::Size || (token.kind == Kind::FileName && !param.choices.is_empty());
                     claims.push((rank, (at, index, is_shared.then_some(&param.name)), step, param, value));
@@ -54,18 +54,6 @@ pub fn is_called(param: &Param, names: &[&str]) -> bool {
     param.aliases.iter().chain([&param.name]).any(|name| names.contains(&name.as_str()))
 }
 
-/// Whether the language at a place is the one that a text is in already.
-pub fn is_origin(tokens: &[Token], at: usize) -> bool {
-    let next = tokens[at + 1..].iter().find(|next| !next.is("to into"));
-    let is_stated = match &tokens[..at] {
-        [.., verb, last] if last.is("in") => verb.is("is are was were it's it’s written"),
-        [.., last, article] if article.is("the") => last.is("from"),
-        [.., last] => last.is("from"),
-        [] => false,
-    };
-    is_stated || next.is_some_and(|next| matches!(next.kind, Kind::Language(_)))
-}
-
 /// The value that a token gives a parameter, if it gives one.
 fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
     let token = &tokens[at];
@@ -79,6 +67,8 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
     let is_assigned = is_after_name && tokens[at - 1].is("=");
     let about = |word| param.name.contains(word) || param.description.to_lowercase().contains(word);
     let is_file_name = is_called(param, &["filename", "file", "path"]);
+    let is_language = (about("language") || is_called(param, &["lang", "target"])) && !about("programming");
+    let is_source = is_called(param, &["source", "from"]);
     let text = || Value::Text(token.value());
 
     if !param.choices.is_empty() {
@@ -89,6 +79,7 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
             let is_wanted =
                 param.default.is_null() || is_after_name || is_before_name || !choice.chars().all(char::is_alphabetic);
             is_wanted
+                && !is_everyday_word(tokens, at)
                 && (names_format(token, &choice) || extension.is_some_and(|end| end.eq_ignore_ascii_case(&choice)))
         });
         let claim = if follows("to into in as") || extension.is_some() { Claim::Introduced } else { Claim::Suits };
@@ -110,25 +101,18 @@ fn read(param: &Param, tokens: &[Token], at: usize) -> Option<(Claim, Value)> {
             Some((claim, Value::parse_json(token.text).ok()?))
         }
         (Type::Text | Type::Any, kind) => match kind {
-            Kind::Language(code)
-                if (about("language") || is_called(param, &["lang", "target"])) && !about("programming") =>
-            {
-                match (is_called(param, &["source", "from"]), is_origin(tokens, at)) {
-                    (true, true) => Some((Claim::Introduced, code.into())),
-                    (false, false) => {
-                        Some((if follows("to into in") { Claim::Introduced } else { Claim::Suits }, code.into()))
-                    }
-                    _ => None,
-                }
-            }
+            Kind::Origin(code) => (is_language && is_source).then(|| (Claim::Introduced, code.into())),
+            Kind::Language(code) if is_language => (!is_source)
+                .then(|| (if follows("to into in") { Claim::Introduced } else { Claim::Suits }, code.into())),
             Kind::Punctuation => None,
             _ if is_assigned => Some((Claim::Named, text())),
             Kind::Word if param.name == "format" && format_of(token).is_some() => {
                 format_of(token).map(|extension| (Claim::Introduced, extension.into()))
             }
-            Kind::FileName if is_file_name && follows("as to in into called named file it") => {
-                Some((Claim::Introduced, text()))
-            }
+            Kind::FileName if is_file_name => Some((
+                if follows("as to in into called named file it") { Claim::Introduced } else { Claim::Suits },
+                text(),
+            )),
             Kind::Quote | Kind::Word if is_file_name && follows("called named") => Some((Claim::Introduced, text())),
             Kind::Url if about("url") => Some((Claim::Introduced, text())),
             Kind::Email if (param.destination || about("mail")) && !about("url") => Some((Claim::Introduced, text())),

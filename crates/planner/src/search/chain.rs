@@ -3,20 +3,13 @@
 use promptscript_core::{EffectKind, Fit, Offer, Type};
 
 use super::evidence::Evidence;
+use super::request::Request;
 
 /// How many of the offers that are asked for most strongly are tried, and how many of them a chain may have.
-const CANDIDATES: usize = 8;
+const CANDIDATES: usize = 7;
 const LONGEST: usize = 5;
-/// An offer that is asked for less strongly than this is not tried.
-const WEAKEST: f64 = -0.5;
-/// What a step costs, in log-odds of evidence.
-const STEP: f64 = 3.0;
-/// What a step costs that only converts a value.
-const CONVERSION: f64 = 0.3;
-/// What it costs to make a file only to read it again.
-const DETOUR: f64 = 3.0;
-/// What it costs to swap the steps of two clauses.
-const DISORDER: f64 = 1.5;
+/// A chain of three or more holds no offer that is asked for less strongly than this.
+const WEAKEST: f64 = 0.6;
 
 /// What a chain starts from.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,11 +18,22 @@ pub enum Input {
     /// The text of the last answer.
     Answer,
     Files(Type),
+    /// The coordinates that the request spells out, as an expression.
+    Point(String),
 }
 
 impl Input {
     pub fn ty(&self) -> Type {
-        if let Self::Files(kind) = self { kind.clone() } else { Type::Text }
+        match self {
+            Self::Request | Self::Answer => Type::Text,
+            Self::Files(kind) => kind.clone(),
+            Self::Point(_) => Type::Coordinates,
+        }
+    }
+
+    /// Whether an offer is made for just this, so that having it says what is wanted.
+    pub fn has_own(&self, offer: &Offer) -> bool {
+        (matches!(self, Self::Point(_)) || is_media(&self.ty())) && offer.input == [self.ty()]
     }
 }
 
@@ -43,8 +47,9 @@ pub struct Link {
 #[derive(Clone, Debug)]
 pub struct Chain {
     pub input: Input,
+    /// The log-odds of starting from that input.
+    pub bias: f64,
     pub links: Vec<Link>,
-    pub score: f64,
 }
 
 impl Chain {
@@ -54,7 +59,7 @@ impl Chain {
 }
 
 /// Whether files of this type hold no text to read.
-pub fn is_media(ty: &Type) -> bool {
+fn is_media(ty: &Type) -> bool {
     matches!(ty, Type::Image | Type::Audio | Type::Video)
 }
 
@@ -70,27 +75,32 @@ pub fn takes(offer: &Offer, given: &Type) -> bool {
     offer.input.iter().any(fits)
 }
 
-/// Every chain from each input, best first. An input comes with what it adds to a chain's score.
-pub fn search(evidence: &Evidence, inputs: &[(Input, f64)]) -> Vec<Chain> {
-    let mut candidates: Vec<_> =
-        (0..evidence.catalogue.offers.len()).map(|offer| (offer, evidence.home(offer))).collect();
-    candidates.retain(|(_, (_, strength))| *strength > WEAKEST);
-    candidates.sort_by(|a, b| b.1.1.total_cmp(&a.1.1));
-    let candidates =
-        candidates.iter().take(CANDIDATES).map(|&(offer, (clause, _))| Link { offer, clause: Some(clause) });
-    let mut search = Search { evidence, candidates: Vec::new(), found: Vec::new() };
-    search.candidates = candidates.map(|link| (link, search.cost(link))).collect();
+/// Every chain of the offers that are asked for most strongly, from each input with its bias.
+pub fn search(evidence: &Evidence, request: &Request, inputs: &[(Input, f64)]) -> Vec<Chain> {
+    let offers = &evidence.catalogue.offers;
+    let mut ranked: Vec<_> = (0..offers.len()).filter(|&offer| !offers[offer].needs_type).collect();
+    ranked.retain(|_| !evidence.clauses.is_empty());
+    ranked.sort_by(|a, b| evidence.home(*b).1.total_cmp(&evidence.home(*a).1));
+    // A request may share no word with any example, and still be for the language model or the input's own offer.
+    let is_candidate = |&(place, offer): &(usize, usize)| {
+        let is_for_input = inputs.iter().any(|(input, _)| input.has_own(&offers[offer]));
+        place < CANDIDATES || is_for_input || (request.is_general_question() && offers[offer].name() == "llm")
+    };
+    let candidates = ranked.into_iter().enumerate().filter(is_candidate).take(CANDIDATES + 2);
+    let candidates = candidates.map(|(_, offer)| Link { offer, clause: Some(evidence.home(offer).0) }).collect();
+    let mut search = Search { evidence, candidates, found: Vec::new() };
     for (input, bias) in inputs {
-        search.extend(&Chain { input: input.clone(), links: Vec::new(), score: 0.0 }, &input.ty(), *bias);
+        search.extend(&Chain { input: input.clone(), bias: *bias, links: Vec::new() }, &input.ty());
     }
-    search.found.sort_by(|a, b| b.score.total_cmp(&a.score));
+    // Coordinates that are spelt out need no looking up.
+    let looks_up = |chain: &Chain| offers[chain.links[0].offer].output == Type::Coordinates;
+    search.found.retain(|chain| request.point.is_none() || chain.input != Input::Request || !looks_up(chain));
     search.found
 }
 
 struct Search<'a> {
     evidence: &'a Evidence<'a>,
-    /// Each with its cost.
-    candidates: Vec<(Link, f64)>,
+    candidates: Vec<Link>,
     found: Vec<Chain>,
 }
 
@@ -99,61 +109,38 @@ impl Search<'_> {
         &self.evidence.catalogue.offers[index]
     }
 
-    /// Adds each way to go on from a chain that gives `given`. `balance` is its score without the evidence.
-    fn extend(&mut self, chain: &Chain, given: &Type, balance: f64) {
-        let asked = || chain.links.iter().filter(|link| link.clause.is_some());
-        if asked().count() == LONGEST {
-            return;
-        }
-        for (link, cost) in self.candidates.clone() {
-            let (offer, mut next, mut balance) = (self.offer(link.offer), chain.clone(), balance);
-            let starts_alone = offer.input.is_empty() && chain.links.is_empty() && chain.input == Input::Request;
-            if !starts_alone && !takes(offer, given) {
-                let Some(converters) = self.converters(given, offer) else { continue };
-                balance -= CONVERSION * converters.len() as f64;
-                next.links.extend(converters.into_iter().map(|offer| Link { offer, clause: None }));
-            }
-            next.links.push(link);
-            let offers = next.offers();
-            if offers.iter().enumerate().any(|(at, offer)| offers[..at].contains(offer)) {
-                continue;
-            }
-            balance -= cost + asked().next_back().map_or(0.0, |last| self.disorder(*last, link));
-
-            let reads_text =
-                self.offer(next.links.get(chain.links.len()).map_or(link.offer, |first| first.offer)).output.is_text();
-            if given.is_file() && !chain.links.is_empty() && reads_text && !offer.input.contains(given) {
-                balance -= DETOUR;
-            }
-            next.score = balance + self.evidence.explained(&next.links);
+    /// Adds each way to go on from a chain that gives `given`.
+    fn extend(&mut self, chain: &Chain, given: &Type) {
+        for link in self.candidates.clone() {
+            let Some(next) = self.join(chain, given, link) else { continue };
+            let offer = self.offer(link.offer);
             let gives = if offer.output == Type::Any && offer.input == [Type::Any] { given } else { &offer.output };
-            self.extend(&next, &gives.clone(), balance);
+            self.extend(&next, &gives.clone());
             self.found.push(next);
         }
     }
 
-    /// What a step must explain to earn its place: less if the judge is for it, or if "and then" calls for a step.
-    fn cost(&self, link: Link) -> f64 {
-        let Some(clause) = link.clause else { return 0.0 };
-        let is_favourite = self.evidence.favourite(clause).is_some_and(|(offer, _)| offer == link.offer);
-        let is_expected = is_favourite && self.evidence.clauses[clause].is_sequel;
-        let cost = if is_expected { STEP / 2.0 } else { STEP };
-        cost - self.evidence.odds(clause, link.offer).max(-1.0) / 2.0
-    }
-
-    /// What it costs to take two steps in another order than the request names them.
-    fn disorder(&self, first: Link, second: Link) -> f64 {
-        let place = |link: Link| {
-            let clause = link.clause.unwrap_or_default();
-            let weights =
-                self.evidence.clauses[clause].terms.iter().map(|term| self.evidence.catalogue.weight(link.offer, term));
-            (clause, weights.enumerate().rev().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(at, _)| at))
+    /// A chain with one more step, and with the conversions that lead to it, if that makes sense.
+    fn join(&self, chain: &Chain, given: &Type, link: Link) -> Option<Chain> {
+        let (offer, mut next) = (self.offer(link.offer), chain.clone());
+        let fits = match &chain.input {
+            Input::Request if chain.links.is_empty() && offer.input.is_empty() => true,
+            Input::Point(_) if chain.links.is_empty() => offer.input.contains(given).then_some(true)?,
+            _ => takes(offer, given),
         };
-        match (place(first), place(second)) {
-            (first, second) if first.0 > second.0 => DISORDER,
-            (first, second) if first > second => 0.2,
-            _ => 0.0,
+        if !fits {
+            next.links.extend(self.converters(given, offer)?.into_iter().map(|offer| Link { offer, clause: None }));
         }
+        next.links.push(link);
+
+        let offers = next.offers();
+        let repeats = offers.iter().enumerate().any(|(at, offer)| offers[..at].contains(offer));
+        let reads_text = self.offer(offers[chain.links.len()]).output.is_text();
+        let makes_file_to_read_it =
+            given.is_file() && !chain.links.is_empty() && reads_text && !offer.input.contains(given);
+        let asked: Vec<_> = next.links.iter().filter(|link| link.clause.is_some()).collect();
+        let is_strained = asked.len() > 2 && asked.iter().any(|link| self.evidence.home(link.offer).1 < WEAKEST);
+        (!repeats && !makes_file_to_read_it && !is_strained && asked.len() <= LONGEST).then_some(next)
     }
 
     /// The way from a value to what `next` takes: one conversion or, for a file, one to text and one from it.

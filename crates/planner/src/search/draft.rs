@@ -1,9 +1,9 @@
 //! A chain with its input and arguments worked out, and whatever it still lacks.
 
-use promptscript_core::{EcoString, Offer, Param, Type, Value, excerpt};
+use promptscript_core::{EcoString, Offer, Param, Type, Value};
 
 use super::arguments::{bind, is_called};
-use super::chain::{Chain, Input};
+use super::chain::{Chain, Input, Link};
 use super::evidence::Evidence;
 use super::leftover::leftover;
 use super::request::{Clause, Request};
@@ -50,10 +50,8 @@ impl<'a> Draft<'a> {
             let asked = || chain.links.iter().enumerate().filter(|(_, link)| link.clause.is_some());
             let mut owners: Vec<_> = asked().filter(|(_, link)| link.clause == Some(at)).collect();
             if owners.is_empty() {
-                owners.extend(
-                    asked()
-                        .max_by(|a, b| evidence.strength(at, a.1.offer).total_cmp(&evidence.strength(at, b.1.offer))),
-                );
+                let strength = |link: &Link| evidence.of(at, link.offer).strength();
+                owners.extend(asked().max_by(|a, b| strength(a.1).total_cmp(&strength(b.1))));
             }
             owners.into_iter().for_each(|(step, _)| steps[step].clauses.push(clause));
         }
@@ -98,7 +96,7 @@ impl<'a> Draft<'a> {
         let is_news = |term: &EcoString| evidence.catalogue.weight(index, term) == 0.0;
         let has_subject = tokens().any(|token| {
             matches!(token.kind, Kind::Maths | Kind::Number | Kind::Url)
-                || (token.kind == Kind::Word && token.terms().iter().any(is_news))
+                || (token.kind == Kind::Word && token.term().is_some_and(|term| is_news(&term)))
         });
         // One that only stores or lays out what it is given would be given the request itself.
         let only_stores =
@@ -110,11 +108,6 @@ impl<'a> Draft<'a> {
         if only_stores || is_about_something_else {
             self.lacks = Some("something to work on, in quotes or as a file".into());
         }
-    }
-
-    /// Notes a clause that asks for something that no step does.
-    pub fn leave_undone(&mut self, clause: &Clause) {
-        self.lacks.get_or_insert_with(|| format!("a way to do `{}`", excerpt(clause.text, 60)));
     }
 }
 

@@ -2,10 +2,10 @@
 
 use promptscript_core::{Type, excerpt};
 
-use super::arguments::is_origin;
 use super::chain::Input;
+use super::cues::{Cue, format_of, is_everyday_word};
 use super::draft::Draft;
-use super::request::{Clause, format_of};
+use super::request::Clause;
 use crate::literal;
 use crate::words::{Kind, Token};
 
@@ -28,8 +28,14 @@ enum Sort {
     Format,
 }
 
-/// What a draft lacks if it has no use for an address, a file's name, a quotation, a language or a format.
+/// What a draft lacks if it has no use for an address, a file's name, a quotation, a language or a format,
+/// or makes no recording where one is asked for.
 pub fn leftover(draft: &Draft, clauses: &[Clause]) -> Option<String> {
+    for cue in clauses.iter().flat_map(|clause| &clause.cues) {
+        if let (Cue::Recording(kind), false) = (cue, draft.steps.iter().any(|step| cue.suits(step.offer))) {
+            return Some(format!("a module that makes {kind}"));
+        }
+    }
     let all: Vec<_> = clauses.iter().flat_map(|clause| stated(&clause.tokens)).collect();
     // The second of `"cat" and "horse"` may have begun a clause of its own.
     let has_list = all.iter().any(|stated| stated.sort == Sort::Quotation && stated.is_listed);
@@ -71,7 +77,7 @@ fn stated<'a>(tokens: &'a [Token<'a>]) -> Vec<Stated<'a>> {
             (Kind::Email | Kind::Url, _) => (Sort::Address, token.text.into()),
             (Kind::Quote, _) => (Sort::Quotation, token.value().into()),
             (Kind::FileName, _) => (Sort::FileName, token.text.into()),
-            (Kind::Language(code), _) if !is_origin(tokens, at) => (Sort::Language, code.into()),
+            (Kind::Language(code), _) => (Sort::Language, code.into()),
             (Kind::Word, Some(extension)) if !is_everyday_word(tokens, at) => (Sort::Format, extension.into()),
             _ => continue,
         };
@@ -82,11 +88,4 @@ fn stated<'a>(tokens: &'a [Token<'a>]) -> Vec<Stated<'a>> {
         }
     }
     found
-}
-
-/// Whether a format's name has its ordinary sense, as in "in a word" or "to a web address".
-fn is_everyday_word(tokens: &[Token], at: usize) -> bool {
-    let is_counted = tokens[..at].last().is_some_and(|before| before.is("a one single"));
-    let has_noun = tokens.get(at + 1).is_some_and(|after| after.is("doc document file page"));
-    !has_noun && (tokens[at].is("web") || (tokens[at].text == "word" && is_counted))
 }

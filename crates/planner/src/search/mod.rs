@@ -1,73 +1,84 @@
-//! Planning with no key. The judge and shared words give `evidence` of which offers a `request` asks for, their
-//! types join them into a `chain`, and the best becomes a `draft` with its `arguments`, and then a `script`.
+//! Planning with no key. The matcher and the judge give `evidence` of which offers a `request` asks for, their types
+//! join them into each possible `chain`, and those are `weigh`ed. The likeliest becomes a `draft` with its `arguments`,
+//! and then a `script`.
 
 mod arguments;
 mod chain;
+mod cues;
 mod draft;
 mod evidence;
 mod leftover;
+mod origin;
 mod request;
 mod script;
+mod weigh;
 
-use promptscript_core::{EffectKind, Fault, Source, Type};
+use promptscript_core::{EcoString, Fault, Source, Type};
 use promptscript_runtime::{Asker, Start};
+use serde::Serialize;
 
 use self::chain::{Chain, Input};
 use self::draft::Draft;
 use self::evidence::Evidence;
 use self::request::{Clause, Request};
 use self::script::Spread;
+use self::weigh::{Signs, Weighed, acts};
 use crate::brief::Brief;
 use crate::catalogue::Catalogue;
 use crate::plan::{Guess, Method, NoPlan, Pattern, Plan, SOURCE, mistakes};
-use crate::words::{Kind, Token};
 use crate::{Planner, literal};
 
-/// How many of the best chains are worked out in full.
-const FINALISTS: usize = 12;
 const GUESSES: usize = 3;
-/// What it adds to a chain's score to start from the last answer when the request points back at it.
-const FOLLOW_UP: f64 = 1.5;
-/// What a chain loses if the request leaves out something that it needs.
-const INCOMPLETE: f64 = 2.0;
-/// An offer that is asked for less strongly than this, in log-odds, is not even a guess.
-const FAINT: f64 = 0.5;
-/// One must be asked for this strongly to be run.
-const SURE: f64 = 1.5;
-/// Or this strongly, where the request is not in English and the judge is the only witness.
-const SURE_ALONE: f64 = 2.5;
-/// How far the best chain must be ahead of one that does something else.
-const MARGIN: f64 = 0.1;
-/// An order is unmet if it asks for every step less strongly than this.
-const UNMET: f64 = -1.0;
-/// So is a clause that asks this much more strongly for an offer outside the chain.
-const MISSED: f64 = 5.0;
-/// The judge's log-odds above which several files are to be taken together.
-const TOGETHER: f64 = 1.0;
+/// The chance that a chain must have to be offered as a guess, to be run, and to be run if it acts outside the run.
+const FAINT: f64 = 0.1;
+const SURE: f64 = 0.4;
+const SURE_TO_ACT: f64 = 0.6;
+/// The log-odds for starting from the last answer when the request points back at it, and when it does not.
+const FOLLOW_UP: f64 = 3.0;
+const FRESH_START: f64 = -5.0;
+/// An offer that is asked for this strongly is named even if no chain can hold it.
+const WANTED: f64 = 1.5;
+/// The judge's verdict above which several files are to be taken together.
+const TOGETHER: f64 = 0.625;
 
-pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, start: Start) -> Result<Plan, NoPlan> {
+/// One thing that a request may mean, as the planner with no key weighs it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reading {
+    /// Its offers, in order.
+    pub chain: Vec<EcoString>,
+    pub chance: f64,
+    /// What speaks for it and against it.
+    pub signs: Signs,
+}
+
+pub async fn readings(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief) -> Result<Vec<Reading>, Fault> {
     let (request, asker) = (Request::read(brief, catalogue), planner.runtime.asker(planner.observer));
-    let media = brief.kind().filter(chain::is_media);
-    let evidence = Evidence::gather(planner, &asker, catalogue, &request.clauses, media.as_ref()).await?;
-    let mut chains = chain::search(&evidence, &inputs(brief, &request));
-    chains.truncate(FINALISTS);
-    for chain in &mut chains {
-        chain.score -= if Draft::new(&evidence, &request, chain).lacks.is_some() { INCOMPLETE } else { 0.0 };
-    }
-    chains.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let answer = general_answer(&evidence, brief, &chains);
-    let Some(best) = answer.as_ref().or(chains.first().filter(|best| strongest(&evidence, best) > FAINT)) else {
-        return Err(cannot(&evidence, brief));
+    let evidence = Evidence::gather(planner, &asker, catalogue, &request.clauses).await?;
+    let reading = |Weighed { chain, chance, signs }| {
+        let chain = chain.offers().into_iter().map(|offer| catalogue.offers[offer].name()).collect();
+        Reading { chain, chance, signs }
     };
-    let mut draft = Draft::new(&evidence, &request, best);
-    if let Some(clause) = undone(&evidence, best).filter(|_| answer.is_none()) {
-        draft.leave_undone(clause);
-    }
-    let spread = spread(planner, &asker, brief, &request, &draft).await?;
+    Ok(candidates(&evidence, brief, &request).into_iter().map(reading).collect())
+}
+
+pub async fn plan(
+    planner: Planner<'_>,
+    asker: &Asker<'_>,
+    catalogue: &Catalogue,
+    brief: &Brief,
+    start: Start,
+) -> Result<Plan, NoPlan> {
+    let request = Request::read(brief, catalogue);
+    let evidence = Evidence::gather(planner, asker, catalogue, &request.clauses).await?;
+    let weighed = candidates(&evidence, brief, &request);
+    let none = 1.0 - weighed.iter().map(|each| each.chance).sum::<f64>();
+    let likely = distinct(weighed);
+    let Some((best, chance)) = likely.first() else { return Err(cannot(&evidence, brief)) };
+    let draft = Draft::new(&evidence, &request, best);
+    let spread = spread(planner, asker, brief, &request, &draft).await?;
     let script = script::write(&draft, spread, &text(&draft, &request));
-    if draft.lacks.is_some() || (answer.is_none() && !is_sure(&evidence, &chains)) {
-        let others = chains.iter().filter(|other| other.score > best.score - 3.0 && differs(best, other));
-        let others = others.take(GUESSES - 1).map(|other| Draft::new(&evidence, &request, other));
+    if draft.lacks.is_some() || *chance < none || !is_sure(&draft, *chance) {
+        let others = likely[1..].iter().take(GUESSES - 1).map(|(other, _)| Draft::new(&evidence, &request, other));
         let spread = if spread == Spread::Single { spread } else { Spread::Each };
         let others = others.map(|other| guess(&other, script::write(&other, spread, &text(&other, &request))));
         return Err(NoPlan::Unsure([guess(&draft, script)].into_iter().chain(others).collect()));
@@ -75,96 +86,71 @@ pub async fn plan(planner: Planner<'_>, catalogue: &Catalogue, brief: &Brief, st
     let workflow = planner.runtime.check(&Source::new(SOURCE, script)).await;
     match mistakes(&workflow) {
         errors if errors.is_empty() => {
-            let takes = if spread == Spread::Single { draft.input.ty() } else { Type::Any };
-            let takes = if takes == Type::Document { Type::File } else { takes };
+            let takes = match (&draft.input, spread) {
+                (Input::Files(Type::Document), Spread::Single) => Type::File,
+                (Input::Point(_), _) | (_, Spread::Each | Spread::JoinedAt(_)) => Type::Any,
+                (input, Spread::Single) => input.ty(),
+            };
             let gives = Some(draft.gives()).filter(|ty| spread != Spread::Each && !matches!(ty, Type::Named(_)));
-            let script = script::write(&draft, spread, "$prompt");
+            let given = if let Input::Point(point) = &draft.input { point } else { "$prompt" };
+            let script = script::write(&draft, spread, given);
             let pattern = Pattern { script, prompt: draft.text.clone(), takes, gives: gives.unwrap_or_default() };
-            Ok(Plan { workflow, start, method: Method::Search, usage: asker.usage(), pattern })
+            Ok(Plan { workflow, start, method: Method::Search, pattern })
         }
         errors => Err(NoPlan::Failed(errors)),
     }
 }
 
-/// What a chain may start from. Files that came with the request must be used.
+fn candidates(evidence: &Evidence, brief: &Brief, request: &Request) -> Vec<Weighed> {
+    weigh::weigh(evidence, request, chain::search(evidence, request, &inputs(brief, request)))
+}
+
+/// What a chain may start from, with the log-odds of each. Files that came with the request must be used.
 fn inputs(brief: &Brief, request: &Request) -> Vec<(Input, f64)> {
     let earlier = match brief.kind() {
         Some(kind) if !brief.inherited => return vec![(Input::Files(kind), 0.0)],
         Some(kind) => Some(Input::Files(kind)),
         None => brief.has_answer.then_some(Input::Answer),
     };
-    let is_bare = |clause: &Clause| clause.points_back() || clause.terms.len() < 2;
+    let is_bare = |clause: &Clause| {
+        clause.points_back() || clause.tokens.iter().filter(|token| !token.is_stop_word()).count() < 2
+    };
     let follows_up = request.material.is_none() && request.clauses.first().is_some_and(is_bare);
-    let earlier = earlier.map(|input| (input, if follows_up { FOLLOW_UP } else { -FOLLOW_UP }));
-    [(Input::Request, 0.0)].into_iter().chain(earlier).collect()
+    let earlier = earlier.map(|input| (input, if follows_up { FOLLOW_UP } else { FRESH_START }));
+    let point = request.point.clone().map(|point| (Input::Point(point), 0.0));
+    [(Input::Request, 0.0)].into_iter().chain(earlier).chain(point).collect()
 }
 
-/// The chain that puts a question to the language model, if no other offer is both clearly meant and named by a word.
-fn general_answer(evidence: &Evidence, brief: &Brief, chains: &[Chain]) -> Option<Chain> {
-    let is_general = (brief.files.is_empty() || brief.inherited) && evidence.clauses.last()?.is_general_question();
-    let is_named = |link: &chain::Link| link.clause.is_some_and(|clause| evidence.shared(clause, link.offer) > 0.0);
-    let is_matched = chains.first().is_some_and(|best| {
-        strongest(evidence, best) >= SURE && (best.input != Input::Request || best.links.iter().any(is_named))
-    });
-    let offer = evidence.catalogue.offers.iter().position(|offer| offer.name() == "llm")?;
-    let links = vec![chain::Link { offer, clause: Some(0) }];
-    (is_general && !is_matched).then_some(Chain { input: Input::Request, links, score: 0.0 })
+/// The chains that are worth a guess, likeliest first. Those that give the same result share their chances.
+fn distinct(weighed: Vec<Weighed>) -> Vec<(Chain, f64)> {
+    let asked =
+        |chain: &Chain| chain.links.iter().filter_map(|link| link.clause.and(Some(link.offer))).collect::<Vec<_>>();
+    let is_same = |a: &Chain, b: &Chain| a.input == b.input && (a.offers() == b.offers() || asked(a) == asked(b));
+    let mut found = Vec::<(Chain, f64)>::new();
+    for Weighed { chain, chance, .. } in weighed.into_iter().take_while(|each| each.chance > FAINT / 100.0) {
+        match found.iter_mut().find(|(known, _)| is_same(known, &chain)) {
+            Some((_, total)) => *total += chance,
+            None => found.push((chain, chance)),
+        }
+    }
+    found.retain(|(_, chance)| *chance > FAINT);
+    found.sort_by(|a, b| b.1.total_cmp(&a.1));
+    found
 }
 
-fn strongest(evidence: &Evidence, chain: &Chain) -> f64 {
-    chain.links.iter().map(|link| evidence.home(link.offer).1).fold(f64::MIN, f64::max)
-}
-
-/// Whether two chains do different things, and not just the same in another order or with a conversion.
-fn differs(one: &Chain, other: &Chain) -> bool {
-    let within = |a: &Chain, b: &Chain| a.offers().iter().all(|offer| b.offers().contains(offer));
-    !within(one, other) && !within(other, one)
-}
-
-/// The best chain must be clearly asked for and ahead of its rivals, and each of its writes must be ordered, not just
-/// asked about, with the judge for it.
-fn is_sure(evidence: &Evidence, chains: &[Chain]) -> bool {
-    let best = &chains[0];
-    let is_doubtful_write = |link: &chain::Link| {
-        evidence.catalogue.offers[link.offer].effect == EffectKind::Write
-            && link
-                .clause
-                .is_none_or(|clause| evidence.odds(clause, link.offer) <= 0.0 || evidence.clauses[clause].is_question())
-    };
-    // Neither a table nor an appointment is booked by remembering it, whatever the judge thinks.
-    let is_unnamed_act = |link: &chain::Link| {
-        let offer = &evidence.catalogue.offers[link.offer];
-        let is_named = (0..evidence.clauses.len()).any(|clause| evidence.shared(clause, link.offer) > 0.0);
-        offer.effect == EffectKind::Idempotent && !offer.output.is_file() && !is_named
-    };
-    let is_foreign = |clause: &Clause| {
-        clause.is_unfamiliar && clause.tokens.len() > 3 && !clause.tokens.iter().any(Token::is_stop_word)
-    };
-    let enough = if evidence.clauses.iter().all(is_foreign) { SURE_ALONE } else { SURE };
-    let rival = chains.iter().find(|other| differs(best, other));
-    strongest(evidence, best) >= enough
-        && rival.is_none_or(|rival| best.score - rival.score >= MARGIN)
-        && !best.links.iter().any(|link| is_doubtful_write(link) || is_unnamed_act(link))
-}
-
-/// A clause that plainly asks for something that the chain does not do.
-fn undone<'a>(evidence: &Evidence<'a>, chain: &Chain) -> Option<&'a Clause<'a>> {
-    let is_undone = |(at, clause): &(usize, &Clause)| {
-        let strength = |offer| evidence.strength(*at, offer);
-        let done = chain.offers().into_iter().map(strength).fold(f64::MIN, f64::max);
-        let wanted = evidence.favourite(*at).map_or(0.0, |(_, strength)| strength);
-        let has_address = clause.tokens.iter().any(|token| token.kind == Kind::Email);
-        let is_order = (clause.is_sequel && clause.points_back() && !clause.terms.is_empty()) || has_address;
-        (is_order && done < UNMET) || (wanted - done.max(0.0) > MISSED)
-    };
-    evidence.clauses.iter().enumerate().find(is_undone).map(|(_, clause)| clause)
+/// A step that acts outside the run takes more certainty, and must be ordered, not just asked about.
+fn is_sure(draft: &Draft, chance: f64) -> bool {
+    let mut acting = draft.steps.iter().filter(|step| acts(step.offer));
+    let is_ordered = |clauses: &[&Clause]| !clauses.is_empty() && !clauses.iter().any(|clause| clause.is_question());
+    chance >= SURE && acting.all(|step| chance >= SURE_TO_ACT && is_ordered(&step.clauses))
 }
 
 /// Why there is no chain: nothing is asked for that a module does, or what is asked for takes another input.
 fn cannot(evidence: &Evidence, brief: &Brief) -> NoPlan {
     let offers = evidence.catalogue.offers.iter().enumerate().map(|(index, offer)| (offer, evidence.home(index).1));
-    let wanted = offers.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, strength)| *strength >= SURE);
-    NoPlan::Cannot(match wanted {
+    let given = brief.kind().unwrap_or(Type::Text);
+    let wanted = offers.max_by(|a, b| a.1.total_cmp(&b.1));
+    NoPlan::Cannot(match wanted.filter(|(offer, strength)| *strength >= WANTED && !chain::takes(offer, &given)) {
         Some((offer, _)) => {
             let given = brief.kind().map_or("only text".into(), |kind| kind.described());
             let takes = if offer.input.is_empty() { "no input".into() } else { Type::either(&offer.input) };
@@ -198,14 +184,15 @@ async fn spread(
         return Ok(Spread::Each);
     };
     let gist = request.clauses.iter().map(|clause| clause.gist.as_str()).collect::<Vec<_>>().join(", ");
-    let odds = evidence::odds(planner, asker, &gist, "combine, merge or compare several things").await?;
-    Ok(if odds > TOGETHER { Spread::JoinedAt(at) } else { Spread::Each })
+    let verdict = evidence::verdict(planner, asker, &gist, "combine, merge or compare several things").await?;
+    Ok(if verdict > TOGETHER { Spread::JoinedAt(at) } else { Spread::Each })
 }
 
 /// The expression for a draft's input, where that is text.
 fn text(draft: &Draft, request: &Request) -> String {
-    match draft.input {
+    match &draft.input {
         Input::Answer => "takeInText()".into(),
+        Input::Point(point) => point.clone(),
         _ if draft.text == request.text => "$prompt".into(),
         _ => literal(&draft.text),
     }
