@@ -111,6 +111,9 @@ impl Triggers {
         this.spawn(this.clone().dispatch());
         this.spawn(this.clone().keep_house());
         feed::sources(this.runtime()).into_iter().for_each(|source| this.spawn(this.clone().read_feed(source)));
+        if this.runtime().is_remote() {
+            this.spawn(this.runtime().clone().relay_emits());
+        }
         Ok(this)
     }
 

@@ -22,7 +22,7 @@ const LOOK_AGAIN: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub(super) struct Timer {
     watch: i64,
-    schedule: Schedule,
+    pub schedule: Schedule,
     zone: TimeZone,
 }
 

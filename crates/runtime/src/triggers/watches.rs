@@ -12,8 +12,9 @@ use rusqlite::{Connection, params};
 
 use super::ledger::Changed;
 use super::queue::plain;
+use super::timer::Timer;
 use super::{Triggers, blocking, pause_after};
-use crate::{Project, Workflow, lock, to_json};
+use crate::{Project, Timed, Workflow, lock, to_json};
 
 const ENDINGS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
 /// What a file with a handler is sure to hold. Checking the others would start their MCP servers for nothing.
@@ -210,6 +211,13 @@ impl Triggers {
             self.arm(watch).await;
         }
         self.news.notify_one();
+        if runtime.is_remote() {
+            let timed = |watch: &Arc<Watch>| {
+                let schedule = Timer::of(watch, &self.zone)?.schedule;
+                Some(Timed { workflow: watch.workflow.clone(), handler: watch.handler, schedule })
+            };
+            runtime.set_timetable(live.values().filter_map(timed).collect()).await?;
+        }
         Ok(())
     }
 
@@ -230,6 +238,8 @@ impl Triggers {
     /// Sets a new watch's timer, or has a first look at its folder.
     async fn arm(self: &Arc<Self>, watch: &Watch) {
         match watch.declared().event.as_str() {
+            // The cluster keeps the schedules, so that they fire with no server up.
+            super::timer::EVENT if self.runtime().is_remote() => {}
             super::timer::EVENT => self.set_timer(watch).await,
             super::folder::EVENT if super::folder::is_built_in(self.runtime()) => self.watch_folder(watch).await,
             event => self.note(event, self.unreachable(event).as_ref()),
