@@ -142,7 +142,11 @@ impl Link {
             Some(cause) => root_cause(cause).to_string(),
             None => excerpt(status.message(), 300),
         };
-        match status.code() {
+        // A proxy refuses with a page of HTML, which reads as a broken reply with the status at its end.
+        let page =
+            ["401 Unauthorized", "403 Forbidden"].into_iter().find(|refusal| status.message().ends_with(refusal));
+        let (code, why) = page.map_or((status.code(), why), |refusal| (Code::Unauthenticated, refusal.into()));
+        match code {
             Code::Unauthenticated | Code::PermissionDenied => Fault::new(
                 "engine",
                 format!("the Temporal server at {} refused the key: {why}", self.settings.temporal),

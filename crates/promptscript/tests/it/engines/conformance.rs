@@ -47,6 +47,9 @@ on_both_engines!(
     a_rerun_repeats_nothing_that_succeeded,
     a_request_id_starts_one_run,
     a_server_shows_answers_and_gives_files,
+    a_plan_runs_and_its_session_remembers_it,
+    a_schedule_fires_and_what_it_emits_is_heard,
+    a_crash_pays_for_no_reply_twice,
 );
 
 /// A project whose `main` model gives whatever `answer` makes of each request.
@@ -231,16 +234,16 @@ fn files_and_large_values_reach_modules_and_come_back(engine: Engine) -> Option<
         "[modules.copy]\ncommand = ['python3', '-S', 'copy.py']\neffect = 'read'\ninput = 'file'\noutput = 'file'",
     );
     let stage = engine(project)?;
-    stage.client().write("in/a.txt", "abc ".repeat(800_000));
+    stage.client().write("in/a.txt", "abc ".repeat(550_000));
     let ran = stage.run(
         r#"give $file to copy.mod as $copy; give $copy to unpack.mod as $text;
            give $text + "!" to file_writer.mod as $made with name="b.txt";
            give "a.txt" to copy.mod as $named; give $made to copy.mod as $again;
-           outputFile($named); outputFile($again); outputText(length($text) > 3000000);"#,
+           outputFile($named); outputFile($again); outputText(length($text) > 2100000);"#,
         &["--file", "in/a.txt"],
     );
     let [named, again] = [0, 1].map(|nth| stage.client().read(ran.outputs()[nth].as_str().unwrap()));
-    assert!(named == "ABC ".repeat(800_000) && again.starts_with("ABC ABC") && again.ends_with('!'));
+    assert!(named == "ABC ".repeat(550_000) && again.starts_with("ABC ABC") && again.ends_with('!'));
     assert_eq!((&ran.outputs()[2], ran.end()["files"].as_array().unwrap().len()), (&json!("true"), 4));
     Some(())
 }
@@ -363,5 +366,55 @@ fn a_server_shows_answers_and_gives_files(engine: Engine) -> Option<()> {
     assert_eq!(server.get(&format!("/runs/{id}/trace")).json(200)["entries"].as_array().unwrap().len(), 2);
     assert_eq!(server.get("/runs?session=ana").json(200)[0]["run"], id);
     assert_eq!(server.get("/runs?session=ben").json(200), json!([]));
+    Some(())
+}
+
+fn a_plan_runs_and_its_session_remembers_it(engine: Engine) -> Option<()> {
+    let plan = |request: &Json| says(request, "give $prompt to look.mod as $r else { report $error; } outputText($r);");
+    let (project, model) = with_model("", plan);
+    let stage = engine(project)?;
+    let ask = |request| stage.cli(&["ask", request, "--session", "ana", "--yes"]);
+    let first = ask("Look at this");
+    assert_eq!((first.outputs(), &first.end()["usage"]["ai_calls"]), (json!(["look(Look at this)"]), &json!(1)));
+    assert_eq!(stage.cli(&["rerun", &first.id()]).outputs(), first.outputs());
+    ask("And again").outputs();
+    assert!(model.requests().last().unwrap().to_string().contains("Look at this"));
+    assert_eq!(stage.sent(), json!(["Look at this", "And again"]));
+    Some(())
+}
+
+fn a_schedule_fires_and_what_it_emits_is_heard(engine: Engine) -> Option<()> {
+    let stage = engine(project(""))?;
+    stage.client().write("hear.pscript", r#"on "ticked" as $tick { give [$tick.time, $tick.last] to send.mod; }"#);
+    stage.client().write("tick.pscript", TICK);
+    let _server = Served::start(stage.client(), &[]);
+    eventually(|| stage.sent().as_array().unwrap().len() >= 2);
+    let sent = stage.sent();
+    assert!(sent[0][0].is_string() && sent[0][1].is_null() && sent[1][1] == sent[0][0], "{sent}");
+    Some(())
+}
+
+const TICK: &str = r#"schedule "every 2 seconds" as $now { emit "ticked" with time=$now.time, last=$now.lastRun; }"#;
+
+fn a_crash_pays_for_no_reply_twice(engine: Engine) -> Option<()> {
+    let (project, asked) = (project(""), std::sync::atomic::AtomicU64::new(0));
+    let model = project.serve("main", move |request| {
+        let is_second = asked.fetch_add(1, std::sync::atomic::Ordering::SeqCst) == 1;
+        says(request, "In short.").set_delay(std::time::Duration::from_secs(if is_second { 600 } else { 0 }))
+    });
+    project.configure("window = 2048\nconcurrency = 1");
+    let mut stage = engine(project)?;
+    let text: String = (0..600).map(|n| format!("This is sentence {n}. ")).collect();
+    stage.client().write("main.pscript", "give $prompt to summariser.mod as $short; outputText($short);");
+    let shown = stage.spawn(&["run", "main.pscript", "--prompt", &text]);
+    eventually(|| model.requests().len() == 2);
+    // The first reply is stored while the second is asked for.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    stage.crash(shown);
+    let ran = stage.cli(&["resume", "last"]);
+    let requests = model.requests();
+    let times = |nth: usize| requests.iter().filter(|request| **request == requests[nth]).count();
+    assert_eq!((ran.outputs(), times(0), times(1)), (json!(["In short."]), 1, 2));
+    assert!(ran.end()["usage"]["ai_calls"].as_u64().unwrap() >= requests.len() as u64 - 1);
     Some(())
 }

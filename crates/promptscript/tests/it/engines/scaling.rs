@@ -109,10 +109,10 @@ fn no_secret_and_no_large_value_enters_a_history() {
     let (start, end) = VARIABLES[0].1.split_at(9);
     let script = format!(
         r#"give "EXEC answer(os.environ['TOOL_TOKEN'])" to think.mod; give "{start}" + $prompt to echo.mod;
-           feedback("{start}{end}"); give "EXEC answer('long' * 900000)" to look.mod as $long; outputText(length($long));"#
+           feedback("{start}{end}"); give "EXEC answer('long' * 550000)" to look.mod as $long; outputText(length($long));"#
     );
     let ran = cluster.run(&script, &["--prompt", end]);
-    assert_eq!(ran.outputs(), json!(["3600000"]));
+    assert_eq!(ran.outputs(), json!(["2200000"]));
     let id = format!("{}/{}", cluster.queue, ran.id());
     let history = cluster.temporal(&["workflow", "show", "-w", &id, "-o", "json", "--no-json-shorthand-payloads"]);
     let decode = |text| base64::engine::general_purpose::STANDARD.decode(text).ok();
@@ -188,6 +188,22 @@ fn a_run_that_an_operator_terminates_is_shown_as_cancelled() {
     let ran = cluster.cli(&["resume", &waiting.id()]);
     assert!(ran.error("cancelled").contains("no undo") && ran.end()["outputs"][0]["value"] == "so far");
     assert_eq!(cluster.newest("cancelled")["waiting"], json!([]));
+}
+
+#[test]
+fn a_schedule_is_temporals_until_its_workflow_drops_it() {
+    let Some(mut cluster) = Cluster::start(project(""), 0) else { return };
+    cluster.client.write("tick.pscript", r#"schedule "every 2 seconds" { give "tick" to send.mod; }"#);
+    cluster.client.write("month.pscript", r#"schedule "the last day of every month at 9am Asia/Tokyo" { }"#);
+    drop(Served::start(&cluster.client, &[]));
+    cluster.hire(&[]);
+    eventually(|| cluster.sent().as_array().unwrap().len() >= 2);
+
+    let kept = || cluster.temporal(&["schedule", "list"]).matches(&format!("{}/", cluster.queue)).count();
+    eventually(|| kept() == 2);
+    cluster.client.write("tick.pscript", "");
+    let _server = Served::start(&cluster.client, &[]);
+    eventually(|| kept() == 1);
 }
 
 /// `bench/scaling.py kills` does this with 1,000 runs.

@@ -14,7 +14,7 @@ use super::wire::{Asked, Came, Context, Errand, Report, Work};
 use crate::engine::Refusal;
 use crate::engine::door::Passage;
 use crate::engine::past::Past;
-use crate::engine::run::{Basis, Halt, Post, Run};
+use crate::engine::run::{Basis, Halt, Post, Run, name_in};
 use crate::files::Away;
 use crate::journal::{Entry, Header};
 use crate::report::Observer;
@@ -54,26 +54,30 @@ impl Runtime {
         notes: &Notes,
         stop: impl Future<Output = ()>,
     ) -> Result<Report, Came> {
-        let Errand { run: id, program, effect, spot, work, tally, context, .. } = errand;
-        let Context { session, event, undoes, key, earlier_runs, files, parts } = context;
+        let Errand { run: id, program, effect, spot, work, tally, mut context, .. } = errand;
+        let trail = format!("parts/{}", name_in(&id, &format!("{effect} {:?}", context.round), 26));
         let (shelf, mut stop) = (remote.cluster.shelf(), std::pin::pin!(stop));
         let ready = async {
             let workflow = self.program(remote, &program, notes).await?;
-            let copies = shelf::bring(shelf, &self.project, &id, &files).await.map_err(Came::Unsent)?;
-            Ok((workflow, copies))
+            let copies = shelf::bring(shelf, &self.project, &id, &context.files).await.map_err(Came::Unsent)?;
+            let log = Slate::with_trail(remote.cluster.clone(), trail, context.again).await.map_err(Came::Unsent)?;
+            Ok((workflow, copies, log))
         };
-        let (workflow, copies) = tokio::select! {
+        let (workflow, copies, log) = tokio::select! {
             biased;
             () = &mut stop => Err(Came::Unsent(Fault::new("stopped", "the worker was stopped"))),
             ready = ready => ready,
         }?;
+
+        let (entry, log) = (&Entry::detached(id, workflow.source().name().into(), None, now()), &log);
+        let spent: Result<Vec<_>, _> = log.records().iter().map(|part| context.keep(entry, part)).collect();
+        let Context { session, event, undoes, key, earlier_runs, files, parts, .. } = context;
 
         // Of a run's header, the work needs only what says whose it is and what it may read.
         let given = files.iter().filter(|shelved| shelved.supplied || copies.contains_key(&shelved.file.path));
         let inputs = Inputs { files: given.map(|shelved| shelved.file.clone()).collect(), event, ..Inputs::default() };
         let (setup, digests, revision, own_request, planning): (Setup, _, _, _, _) = Default::default();
         let header = &Header { semantics: SEMANTICS, setup, inputs, digests, session, revision, own_request, planning };
-        let (entry, log) = (&Entry::detached(id, workflow.source().name().into(), None, now()), &Slate::default());
         let mut past = Past::default();
         past.earlier.runs = earlier_runs;
         for (hash, reply) in parts {
@@ -83,6 +87,7 @@ impl Runtime {
         let mut run = Run::new(Basis { post, runtime: self, workflow, header, entry, log, observer: notes }, past);
         run.gate.set_away(Away { effect: effect.clone(), copies });
         run.budget.go_on_from(tally);
+        run.budget.restore(0, &spent.map_err(Came::Unfit)?);
 
         let only_binds = matches!(work, Work::Bind(_));
         let site = Arc::new(Site { place: spot.place(), node: None });

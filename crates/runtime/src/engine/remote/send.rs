@@ -9,9 +9,7 @@ use super::desk::Desk;
 use super::wire::{Asked, Came, Context, Errand, Report, Spot, Work};
 use crate::adapters::Arguments;
 use crate::engine::door::Passage;
-use crate::engine::past::parse;
 use crate::engine::run::Halt;
-use crate::journal::Extra;
 use crate::{lock, to_json};
 
 /// How often work that is safe to repeat is handed out in all. It may be what kills its workers.
@@ -112,6 +110,8 @@ impl Passage<'_> {
             earlier_runs: run.gate.earlier_runs().to_vec(),
             files: desk.files_in(|| to_json(&work)),
             parts: lock(&run.past).earlier.take_parts(self.begun.hash),
+            round: (self.begun.attempts + self.begun.intents, 0),
+            again: false,
         };
         let mut tries = 0;
         loop {
@@ -167,10 +167,11 @@ impl Passage<'_> {
     /// Records and pays for what an errand did on its way, and keeps its replies for another try.
     fn account_for(&mut self, report: Report, context: &mut Context) -> Result<Came, Halt> {
         let (run, Report { came, mut spent, parts, .. }) = (self.run, report);
+        // A report has all of its trail, which must then not be counted again.
+        context.round.1 += u32::from(!parts.is_empty());
+        context.again = parts.is_empty();
         for part in parts {
-            let extra: Extra = parse(run.entry, part.extra.as_deref()).map_err(Halt::Storage)?;
-            let reply = parse(run.entry, part.body.as_deref()).map_err(Halt::Storage)?;
-            context.parts.extend(part.hash.filter(|_| matches!(reply, Outcome::Reply(_))).map(|hash| (hash, reply)));
+            let extra = context.keep(run.entry, &part).map_err(Halt::Storage)?;
             run.budget.restore(0, std::slice::from_ref(&extra));
             run.record(part, Some(&self.request.site), extra, false);
         }

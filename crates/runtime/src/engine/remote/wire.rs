@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Tally;
 use crate::engine::earlier::Earlier;
+use crate::engine::past::parse;
 use crate::journal::{Entry, Extra, Header, Record};
 use crate::report::{End, RunEvent, RunStatus};
 use crate::wait::{Answer, Wait};
@@ -231,6 +232,12 @@ pub(super) struct Context {
     /// The replies that the call has had already, by the prompt's hash.
     #[serde(skip_serializing_if = "is_default")]
     pub parts: Vec<(i64, Outcome)>,
+    /// The call's attempts so far, and the reports in this one. With the effect, they name the errand's trail.
+    #[serde(skip_serializing_if = "is_default")]
+    pub round: (u32, u32),
+    /// Whether a worker was lost in this round, and so may have left a trail.
+    #[serde(skip_serializing_if = "is_default")]
+    pub again: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -280,6 +287,15 @@ pub(super) enum StoreOpForm {
     Set(#[serde(with = "stored")] Value),
     Append(#[serde(with = "stored")] Value),
     Remove(#[serde(with = "stored")] Value),
+}
+
+impl Context {
+    /// Keeps the reply in a part's record, and gives what it cost.
+    pub fn keep(&mut self, entry: &Entry, part: &Record) -> Result<Extra, Fault> {
+        let reply = parse(entry, part.body.as_deref())?;
+        self.parts.extend(part.hash.filter(|_| matches!(reply, Outcome::Reply(_))).map(|hash| (hash, reply)));
+        parse(entry, part.extra.as_deref())
+    }
 }
 
 /// What came of an errand. The default is that of one whose worker was lost.
