@@ -6,7 +6,7 @@ use promptscript_core::{Diagnostic, EcoString, Fault, excerpt, nearest};
 use promptscript_runtime::{Endpoint, Project, Runtime, Workflow, is_document};
 use serde::Serialize;
 
-const ENDINGS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
+pub(crate) const ENDINGS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
 
 #[derive(Serialize)]
 pub(crate) struct Saved {

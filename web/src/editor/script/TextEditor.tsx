@@ -1,0 +1,38 @@
+import { WandSparkles } from "lucide-preact";
+import { useAction } from "../../api/hooks";
+import { Button, Notice, Problem } from "../../ui";
+import type { Opened } from "../api";
+import { Frame, useSession } from "../Frame";
+import { TextSession } from "./session";
+import "./script.css";
+
+/** A script, or a document that has to be mended as text. `onSaved` lets that open as a document again. */
+export default function TextEditor({ opened, onSaved }: { opened: Opened; onSaved(): void }) {
+  const [host, session] = useSession((parent) => new TextSession(opened, parent));
+  const formatting = useAction();
+  const isScript = opened.language === "script";
+  const differs = opened.diagnostics.some(({ code }) => code === "text-differs");
+  const format = () => session && formatting.run(() => session.format());
+  const tools = (
+    <Button kind="quiet" icon={WandSparkles} busy={formatting.busy} onClick={format}>
+      Format
+    </Button>
+  );
+  const notices = (
+    <>
+      {!isScript && (
+        <Notice tone="warn">
+          {differs
+            ? "This text was changed outside the editor, and no longer says what the stored document does. Save it to make it the document."
+            : "This document has a mistake that keeps it from opening. Mend what is underlined, then save."}
+        </Notice>
+      )}
+      <Problem error={formatting.error} />
+    </>
+  );
+  return (
+    <Frame opened={opened} session={session} tools={tools} notices={notices} onSaved={isScript ? undefined : onSaved}>
+      <div class="script" ref={host} />
+    </Frame>
+  );
+}
