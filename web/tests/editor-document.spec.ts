@@ -83,9 +83,11 @@ test("a paragraph is dragged or moved by keys as one operation, and undo goes ba
   const desk = await edit("a.idyllic", THREE);
   await desk.line("Three.").hover();
   await desk.settle();
-  await page
-    .getByRole("button", { name: "Move or change this" })
-    .dragTo(desk.line("One."), { targetPosition: { x: 1, y: 3 } });
+  await page.getByRole("button", { name: "Move or change this" }).hover();
+  await page.mouse.down();
+  const { x = 0, y = 0 } = (await desk.line("One.").boundingBox()) ?? {};
+  await page.mouse.move(x + 1, y + 5, { steps: 5 });
+  await page.mouse.up();
   await expect(desk.document.locator("p[data-node]")).toHaveText(["Three.", "One.", "Two."]);
   expect((await desk.save()).edit.operations).toEqual([{ op: "move", id: "n4", before: "n2" }]);
 

@@ -46,7 +46,7 @@ fn a_new_document_has_a_tree_and_a_text_that_stay_in_step() {
     let saved = file(&server, Method::PATCH, change(&server, "team/daily.idyllic.json", add("Say {hi}."))).json(200);
     assert_eq!(project.read("team/daily.idyllic"), "Say \\{hi\\}.\n");
     let stored: Json = serde_json::from_str(&project.read("team/daily.idyllic.json")).unwrap();
-    assert_eq!((&stored["revision"], &stored["root"]), (&saved["revision"], &saved["root"]));
+    assert_eq!((&stored["revision"], &stored["root"]), (&saved["tree"]["revision"], &saved["tree"]["root"]));
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_save_keeps_the_layout_of_what_it_does_not_touch() {
     let rename = json!([{"op": "rename_label", "id": "n6", "label": "notes"}]);
     let saved = file(&server, Method::PATCH, change(&server, "a.idyllic", rename)).json(200);
     assert_eq!(project.read("a.idyllic"), TEXT.replace("Shorten @sum", "Shorten @[notes](sum)"));
-    assert_eq!(saved, open(&server, "a.idyllic").json(200)["tree"]);
+    assert_eq!(saved, json!({"tree": open(&server, "a.idyllic").json(200)["tree"], "lines": [1, 4, 6]}));
     assert!(!project.path("a.idyllic.json").exists());
 }
 

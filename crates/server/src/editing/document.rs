@@ -79,6 +79,13 @@ struct NodeProblem {
 }
 
 #[derive(Serialize, ToSchema)]
+pub(super) struct SavedDocument {
+    tree: DocumentTree,
+    /// The line by which a run knows each paragraph and block, in the order of the document
+    lines: Vec<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
 pub(super) struct DocumentDraft {
     tree: DocumentTree,
     problems: Vec<NodeProblem>,
@@ -127,18 +134,22 @@ fn storable(Draft { document, refusals }: Draft) -> Result<Document, ApiError> {
 
 /// Save a document's edit. It may have mistakes, but must read back from its text. 409 if `base` is not the revision
 #[utoipa::path(patch, path = "/editor/file", tag = "editor", request_body = DocumentChange,
-    responses((status = 200, description = "The tree as it is now stored", body = DocumentTree)),
+    responses((status = 200, description = "The tree as it is now stored", body = SavedDocument)),
 )]
 pub(super) async fn save_edit(
     State(app): State<App>,
     Body(DocumentChange { path, edit }): Body<DocumentChange>,
-) -> Result<Json<DocumentTree>, ApiError> {
+) -> Result<Json<SavedDocument>, ApiError> {
     let runtime = app.runtime();
     let place = Place::existing(runtime.project(), &path)?;
     let (files, is_empty) = (Files::read(runtime, &place.path)?, edit.operations.is_empty());
     let (old, new) = draft(runtime, &files, edit).await?;
-    let saved = if is_empty { old } else { files.save(&old, &storable(new)?).await.map_err(refused)? };
-    Ok(Json(DocumentTree::of(&saved)))
+    let saved = match is_empty {
+        true => files.program().await?.0,
+        false => files.save(&old, &storable(new)?).await.map_err(refused)?,
+    };
+    let lines = saved.nodes().map(|node| saved.source().line_of(node.span.start)).collect();
+    Ok(Json(SavedDocument { tree: DocumentTree::of(&saved), lines }))
 }
 
 /// Check a document's edit without saving it. 409 if `base` is not the revision

@@ -1,4 +1,5 @@
 import type { Editor } from "@tiptap/core";
+import { Fragment, Slice } from "@tiptap/pm/model";
 import { NodeSelection } from "@tiptap/pm/state";
 import { GripVertical } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
@@ -55,7 +56,7 @@ export function Handle({ editor: { view }, onMenu }: { editor: Editor; onMenu(st
   const drag = ({ dataTransfer }: DragEvent) => {
     const selection = NodeSelection.create(view.state.doc, statement.pos);
     view.dispatch(view.state.tr.setSelection(selection));
-    view.dragging = { slice: selection.content(), move: true };
+    view.dragging = { slice: new Slice(Fragment.from(statement.node), 0, 0), move: true };
     dataTransfer?.setData("text/plain", statement.node.textContent);
     dataTransfer?.setDragImage(view.nodeDOM(statement.pos) as Element, 0, 0);
   };

@@ -7,7 +7,7 @@ import { useResource } from "../../api/hooks";
 import type { TraceEntry } from "../../api/types";
 import { asText, count, duration, fileName, isObject } from "../../format";
 import { ValueView } from "../../outputs/OutputView";
-import { isLive } from "../../run/useRun";
+import { useRunEvents } from "../../run/useRun";
 import { Store, useStore } from "../../store";
 import { Dialog, Problem, Spinner } from "../../ui";
 import { annotate, type Note } from "./annotations";
@@ -64,8 +64,10 @@ function Pending({ waits }: { waits: boolean }) {
 /** Keeps a run's results beside the statements that gave them, wherever those are moved afterwards. */
 export function Results({ session, run }: { session: DocumentSession; run: string }) {
   // A run names the nodes of the revision that was saved when it began.
-  const { keys } = useMemo(() => session.saved, [session]);
+  const saved = useMemo(() => session.saved, [session]);
   const { data: trace, reload } = useResource(run, () => api.trace(run), { live: run });
+  const { tasks } = useRunEvents(run);
+  const busyLines = [...new Set([...tasks.values()].map(({ line }) => line))];
   const open = useStore(expanded);
   const show = (results: Map<string, Note>) => {
     if (!session.editor.isDestroyed) session.editor.view.dispatch(annotate(session.editor.state.tr, { results }));
@@ -74,22 +76,20 @@ export function Results({ session, run }: { session: DocumentSession; run: strin
   useEffect(() => {
     const steps = new Map<string, TraceEntry[]>();
     const notes = new Map<string, Note>();
-    const goesOn = trace !== undefined && isLive(trace.status);
-    for (const entry of trace?.entries ?? []) {
-      const key = entry.file ? undefined : keys.get(entry.node ?? "");
-      if (key && isResult(entry)) {
-        const own = steps.get(key) ?? [];
-        steps.set(key, own);
-        notes.set(key, { version: `${run} ${own.push(entry)}`, draw: () => <Result steps={own} /> });
-      } else if (key && goesOn && entry.state === "open") {
-        const waits = trace.waiting.some(({ line }) => line === entry.line);
-        notes.set(key, { version: `${waits}`, draw: () => <Pending waits={waits} /> });
-      }
+    for (const entry of trace?.entries.filter((it) => !it.file && isResult(it)) ?? []) {
+      const key = saved.keys.get(entry.node ?? "") ?? "";
+      const own = steps.get(key) ?? [];
+      steps.set(key, own);
+      notes.set(key, { version: `${run} ${own.push(entry)}`, draw: () => <Result steps={own} /> });
     }
+    const pending = (line: number, waits: boolean) =>
+      notes.set(saved.keyAt(line) ?? "", { version: `${waits}`, draw: () => <Pending waits={waits} /> });
+    for (const line of busyLines) pending(line, false);
+    for (const { line } of trace?.waiting ?? []) pending(line, true);
     show(notes);
     const timer = trace?.status === "running" ? setTimeout(reload, POLL_MS) : undefined;
     return () => clearTimeout(timer);
-  }, [trace]);
+  }, [trace, `${busyLines}`]);
 
   useEffect(
     () => () => {

@@ -16,6 +16,8 @@ export class Saved {
   constructor(
     readonly tree: Tree,
     readonly doc: View,
+    /** The line by which a run knows each statement, once it has been saved from here. */
+    readonly lines: number[] = [],
   ) {
     const nodes = inOrder(tree.root.children, childrenOf);
     everyStatement(doc).forEach((statement, index) => {
@@ -23,6 +25,11 @@ export class Saved {
       this.byKey.set(statement.key, { statement, stored });
       this.keys.set(stored.id, statement.key);
     });
+  }
+
+  /** The key of the statement that a run's line is in. */
+  keyAt(line: number): string | undefined {
+    return [...this.byKey.keys()][this.lines.findLastIndex((start) => start <= line)];
   }
 
   /** The edit that gives `doc`. What was not touched is not in it, and so keeps its id and its layout. */

@@ -219,12 +219,12 @@ export class DocumentSession extends Session<object> {
 
   protected async write(): Promise<void> {
     const [edit, doc] = [this.#edit(), this.#doc];
-    const tree = await saveEdit(this.path, edit).catch((error: ApiError) => {
+    const { tree, lines } = await saveEdit(this.path, edit).catch((error: ApiError) => {
       if (error.status !== 422 || !error.diagnostics.some(({ line }) => line)) throw error;
       this.#insist();
       throw refusal(error.code, `Not saved: ${error.message}`, "Your changes are kept in this browser meanwhile.");
     });
-    this.saved = new Saved(tree, doc);
+    this.saved = new Saved(tree, doc, lines);
     this.#isStrict = false;
     if (this.editor.isDestroyed) return;
     const { tr } = this.editor.state;
