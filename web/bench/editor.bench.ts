@@ -65,13 +65,23 @@ test("typing in a document of 500 paragraphs", async ({ page, edit }) => {
   console.log(`Opening, from a reload: ${(await page.evaluate(() => performance.now())).toFixed(0)} ms`);
   await expect(page.locator(".sheet")).toHaveAttribute("aria-busy", "false");
   await desk.caretAfter("Paragraph 250 ");
+  const browser = await page.context().newCDPSession(page);
+  await browser.send("Performance.enable");
+  const busyMs = async () => {
+    const { metrics } = await browser.send("Performance.getMetrics");
+    return (metrics.find(({ name }) => name === "ThreadTime")?.value ?? Number.NaN) * 1000;
+  };
   for (const [what, keys] of [
     ["Keystroke", "the quick brown fox ".repeat(KEYSTROKES / 20).split("")],
     ["New paragraph", Array(20).fill("Enter")],
   ] as const) {
     const times = [];
+    const before = await busyMs();
     for (const key of keys) times.push(await time(page, key));
     report(`${what} to next frame, 500 paragraphs`, times);
+    console.log(
+      `  of which the page's own thread works ${(((await busyMs()) - before) / keys.length).toFixed(1)} ms on average`,
+    );
   }
   const frames = await page.locator(".editor-body").evaluate(async (body) => {
     const stamps: number[] = [];

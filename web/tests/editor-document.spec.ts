@@ -1,4 +1,4 @@
-import { Desk, expect, test } from "./editor-support";
+import { Desk, expect, seeded, test } from "./editor-support";
 
 const THREE = "One.\n\nTwo.\n\nThree.\n";
 
@@ -257,4 +257,28 @@ test.describe("on a phone", () => {
     const overflow = await page.locator(".editor-body").evaluate((body) => body.scrollWidth - body.clientWidth);
     expect(overflow).toBe(0);
   });
+});
+
+test("no run of keys breaks the editor, and undoing them all gives the document back", async ({
+  page,
+  server,
+  edit,
+}) => {
+  const text =
+    'One.\n\ndecision {\n  case: a {\n    @mail(input: @sales, to: "a@b.co")\n  }\n}\n\nwatch @time(hourly) {\n  Go.\n}\n';
+  const desk = await edit("a.idyllic", text);
+  const keys = [
+    ..."<Enter> <Enter> <Backspace> <Backspace> <Delete> <ArrowUp> <ArrowDown> <ArrowLeft> <Home> <End>".split(" "),
+    ..."<Shift+ArrowDown> <Shift+ArrowUp> <Alt+ArrowUp> <Alt+ArrowDown> <Shift+Enter> <Control+e>".split(" "),
+    ..."word @sa<Tab> #br<Tab> {x} /dec<Enter> /for<Enter> /note<Enter> @mail(to<Enter>".split(" "),
+  ];
+  const random = seeded(Number(process.env.SEED ?? 5));
+  for (let n = 0; n < 100; n += 1) {
+    await desk.type(`${keys[random(keys.length)]}<Escape>`);
+    await desk.document.focus();
+  }
+  await expect(page.getByRole("status").filter({ hasText: "Unsaved changes" })).toBeVisible();
+  for (let n = 0; n < 100; n += 1) await page.keyboard.press("Control+z");
+  await desk.save();
+  expect(server.read("a.idyllic")).toBe(text);
 });

@@ -12,7 +12,7 @@ import { Saved } from "../src/editor/document/saved";
 import { isStatement, newKey, nodes } from "../src/editor/document/schema";
 import type { Tree } from "../src/editor/document/tree";
 import { mergeText } from "../src/editor/merge";
-import { expect, test } from "./editor-support";
+import { expect, seeded, test } from "./editor-support";
 
 const schema = getSchema(nodes);
 const TEXT = `# Title
@@ -52,15 +52,6 @@ watch @time(weekdays 9am) {
 
 Sum up \\@ann's {view}.
 `;
-
-/** A generator of whole numbers below a bound. */
-function seeded(seed: number): (bound: number) => number {
-  let state = seed;
-  return (bound) => {
-    state = (state * 48271) % 2147483647;
-    return state % bound;
-  };
-}
 
 const drawn = ({ root }: Tree) => documentOf(schema, draw(schema, root.children));
 const said = (doc: View) => statementsOf(doc).map(saysInAll);

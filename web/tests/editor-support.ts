@@ -63,4 +63,13 @@ export const test = base.extend<{ edit(path: string, text?: string): Promise<Des
   },
 });
 
+/** A generator of whole numbers below a bound. */
+export function seeded(seed: number): (bound: number) => number {
+  let state = seed;
+  return (bound) => {
+    state = (state * 48271) % 2147483647;
+    return state % bound;
+  };
+}
+
 export { Desk, expect };

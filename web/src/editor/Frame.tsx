@@ -107,6 +107,7 @@ export function Frame({
 
   const errors = problems.filter(({ severity }) => severity === "error").length;
   const warnings = problems.filter(({ severity }) => severity === "warning").length;
+  const [amount, noun] = (errors ? count(errors, "problem") : count(warnings, "warning")).split(" ");
   const discard = () => {
     session?.discard();
     session?.report({ notice: undefined });
@@ -134,7 +135,7 @@ export function Frame({
               icon={errors ? CircleAlert : TriangleAlert}
               onClick={() => session?.showProblem()}
             >
-              {errors ? count(errors, "problem") : count(warnings, "warning")}
+              {amount} <span>{noun}</span>
             </Button>
           )}
         </div>

@@ -141,8 +141,10 @@ export function WorkflowList() {
                 <strong class="clip">{nameOf(path)}</strong>
                 <span class="muted small clip">{path}</span>
                 {trigger && (
-                  <Badge tone="warn" icon={Zap}>
-                    <span class="clip">{title(String(trigger.params.when ?? trigger.event))}</span>
+                  <Badge tone={trigger.problem ? "danger" : "warn"} icon={Zap}>
+                    <span class="clip">
+                      {trigger.problem ? "Needs attention" : title(String(trigger.params.when ?? trigger.event))}
+                    </span>
                   </Badge>
                 )}
               </a>

@@ -66,7 +66,8 @@ export const openFile = (path: string) => get<Opened>(`/editor/file?path=${encod
 export const createFile = (path: string, text: string) => post<Opened>("/editor/file", { path, text });
 export const saveText = (path: string, base: string, text: string) =>
   request<Opened>("PUT", "/editor/file", { path, base, text });
-export const saveEdit = (path: string, edit: Edit) => request<{ tree: Tree; lines: number[] }>("PATCH", "/editor/file", { path, edit });
+export const saveEdit = (path: string, edit: Edit) =>
+  request<{ tree: Tree; lines: number[] }>("PATCH", "/editor/file", { path, edit });
 
 export const fetchVocabulary = () => get<Vocabulary>("/editor/vocabulary");
 export const draftEdit = (path: string, edit: Edit) => post<Drafted>("/editor/draft", { path, edit });

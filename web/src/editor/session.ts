@@ -111,7 +111,10 @@ export abstract class Session<T> {
     const opened = await openFile(this.path);
     const draft = this.draft();
     this.rebase(opened);
-    if (!draft) return this.discard();
+    if (!draft) {
+      this.discard();
+      return this.report({ notice: { text: "This was changed elsewhere, and now shows that version." } });
+    }
     const clashes = this.merge(draft);
     const next = clashes > 0 ? advice(clashes) : "Look it over, then save again.";
     this.report({ notice: { text: `This was changed elsewhere. Both sets of changes are now here. ${next}` } });

@@ -147,6 +147,9 @@ pub(super) async fn save_text(
             if runtime.project().source(&at.path)?.text() != base {
                 return Err(stale());
             }
+            if source.text() == base {
+                return Ok(());
+            }
             write_whole(&at.path, source.text().as_bytes()).map_err(|error| unwritable(&at, &error))
         };
         blocking(&app, save).await??;

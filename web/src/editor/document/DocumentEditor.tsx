@@ -84,7 +84,7 @@ function Tools({ session, popup, onAsk }: { session: DocumentSession; popup: Sto
           }}
         />
       ))}
-      <Button kind="quiet" class="ask" icon={Sparkles} title="Ask the model for a change (Ctrl+K)" onClick={onAsk}>
+      <Button kind="quiet" icon={Sparkles} title="Ask the model for a change (Ctrl+K)" onClick={onAsk}>
         <span>Ask for a change</span>
       </Button>
     </>
@@ -119,7 +119,7 @@ export default function DocumentEditor({ opened, tree }: { opened: Opened; tree:
   useLayoutEffect(() => {
     session?.editor.setEditable(!request, false);
     if (!request && matchMedia("(pointer: fine)").matches) session?.editor.view.focus();
-  }, [session, request]);
+  }, [session, request, run]);
 
   const close = () => {
     setRequest(undefined);

@@ -14,11 +14,10 @@ export function Handle({ editor: { view }, onMenu }: { editor: Editor; onMenu(st
   useEffect(() => {
     const hover = ({ target, pointerType }: PointerEvent) => {
       const element = (target as HTMLElement).closest<HTMLElement>(
-        "[data-node=paragraph], [data-node=heading], [data-node=note], [data-node=code], [data-node=rule], [role=group]",
+        "[data-node=paragraph], [data-node=heading], [data-node=note], [data-node=code], [data-node=rule], .block",
       );
       // On its way to a paragraph's grip the pointer crosses the block around it.
-      const isCrossing =
-        (target as HTMLElement).matches(".inside, [role=group]") && element?.dataset.node !== "decision";
+      const isCrossing = (target as HTMLElement).matches(".inside, .block") && element?.dataset.node !== "decision";
       if (element && pointerType === "mouse")
         setHovered((old) => (isCrossing && element.contains(old ?? null) ? old : element));
     };

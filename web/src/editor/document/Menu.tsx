@@ -66,7 +66,7 @@ export function Menu({ label, choices, anchor, owner, keys, onChoose, onClose }:
         >
           <strong class="clip">{choice.label}</strong>
           {choice.kind && <span data-role={choice.kind}>{choice.kind}</span>}
-          {choice.detail && <span class="muted small clip">{choice.detail}</span>}
+          {choice.detail && <span class="muted small clip">{choice.detail.replaceAll("`", "")}</span>}
         </button>
       ))}
     </Floating>

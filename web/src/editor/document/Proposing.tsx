@@ -4,11 +4,14 @@ import { DOMSerializer, Fragment } from "@tiptap/pm/model";
 import { ShieldAlert, Sparkles } from "lucide-preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { useAction } from "../../api/hooks";
+import { count } from "../../format";
 import { Button, Problem, Spinner } from "../../ui";
 import type { Wish } from "../api";
 import { replaceAll } from "./blocks";
 import { Remarks } from "./Remarks";
+import type { Flag } from "./schema";
 import type { DocumentSession, Review } from "./session";
+import { inOrder } from "./tree";
 
 /** What the writer wants of the model: a change to one statement or to the whole, or a paragraph made exact. */
 export type Request = { key?: string; hardens?: boolean };
@@ -24,6 +27,16 @@ export function Changes({ review: { shown, doc } }: { review: Review }) {
     changes[0]?.scrollIntoView({ block: "center" });
   }, [shown]);
   return <div class="document" ref={sheet} />;
+}
+
+/** How much changes, since some of it may be out of sight. */
+function tally({ shown }: Review): string {
+  const all = inOrder(shown, (node) => [...node.children]);
+  const phrase = (verb: string, flag: Flag) => {
+    const { length } = all.filter(({ attrs }) => attrs.flag === flag);
+    return length > 0 ? `${verb} ${count(length, "part")}` : [];
+  };
+  return [phrase("remove", "removed"), phrase("add", "added")].flat().join(" and ");
 }
 
 type Props = {
@@ -84,7 +97,8 @@ export function Proposing({ session, request: { key, hardens }, review, onReview
         <div class="row">
           <Sparkles />
           <span class="grow">
-            The model proposes this. {review.gained.length === 0 && <span class="muted">It adds no new ability.</span>}
+            The model would {tally(review)}.{" "}
+            {review.gained.length === 0 && <span class="muted">It adds no new ability.</span>}
           </span>
           <Button onClick={onClose}>Reject</Button>
           <Button kind="primary" onClick={() => accept(review)}>

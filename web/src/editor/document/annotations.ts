@@ -21,6 +21,8 @@ export interface Annotations {
 }
 
 const key = new PluginKey<Annotations & { decorations: DecorationSet }>("annotations");
+/** In a document of more statements than this, the browser draws only those in sight. */
+const LONG = 100;
 const STRAY = /(?<=^|\s)(@\p{L}|#(?![\da-f]{3,8}\b)\p{L})[\p{L}\p{N}_]*/giu;
 const ONLY_TEXT = {
   class: "stray",
@@ -76,5 +78,8 @@ export const annotations = () =>
         return { ...old, ...change, decorations };
       },
     },
-    props: { decorations: (state) => key.getState(state)?.decorations },
+    props: {
+      decorations: (state) => key.getState(state)?.decorations,
+      attributes: ({ doc }) => ({ class: doc.childCount > LONG ? "long" : "" }),
+    },
   });

@@ -118,7 +118,11 @@ function mentions({ schema, selection }: EditorState, query: string, vocabulary:
     choice(it),
     ...(hasFields(it) ? (it.fields ?? []).map((field) => choice(it, [field])) : []),
   ]);
-  const found = ranked(all, query);
+  const isValue = ({ kind }: Choice) => Number(kind === "value" || kind === "data");
+  const found = ranked(
+    all.toSorted((a, b) => isValue(b) - isValue(a)),
+    query,
+  );
   const owner = path.length > 0 && path.every(Boolean) && !found[0]?.isExact && offered.find(hasFields);
   return owner ? [...found, { ...choice(owner, path), isExact: true }] : found;
 }
@@ -180,7 +184,7 @@ export function parameters({ schema, selection }: EditorState, vocabulary: Vocab
   return (statement ? missingParams(vocabulary, statement.node) : []).map((param) => ({
     label: param.name,
     detail: param.description,
-    kind: param.required ? "needed" : undefined,
+    kind: param.required && param.name !== "input" ? "needed" : undefined,
     apply: (tr) => addDetail(tr, around(tr.selection.$from) as Placed, argumentFor(schema, param)),
   }));
 }

@@ -27,7 +27,8 @@ export function draw(schema: Schema, tree: TreeNode[], keys?: Map<string, string
 
   const fenced = (type: string, source: string, attrs = {}): View => {
     const [opening = "", ...lines] = source.split("\n");
-    const info = opening.replace(/^(`+|~+)/, "");
+    // Front matter has no fence to choose, and so no info.
+    const info = opening.startsWith("-") ? null : opening.replace(/^(`+|~+)/, "");
     return schema.node(type, { ...attrs, info }, text(lines.slice(0, -1).join("\n")));
   };
 

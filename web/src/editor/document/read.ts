@@ -186,6 +186,7 @@ function expression(content: Inline[], json: boolean): Expression | undefined {
 }
 
 function fenced({ textContent, attrs }: View): string {
+  if (attrs.info === null) return `---\n${textContent}\n---`;
   const mark = attrs.info.includes("`") ? "~" : "`";
   let fence = mark.repeat(3);
   while (textContent.includes(fence)) fence += mark;

@@ -30,6 +30,7 @@ function isResult({ step }: TraceEntry): boolean {
 function gist({ step }: TraceEntry): string {
   const output = step?.output ?? null;
   if (step?.error) return step.error;
+  if (step?.kind === "decision") return `Chose “${asText(output)}”`;
   if (isObject(output) && isObject(output.$file)) return fileName(asText(output.$file.path));
   if (Array.isArray(output)) return count(output.length, "item");
   if (output === null) return step?.added.length ? `Loaded ${step.added.join(", ")}` : "Done";

@@ -64,7 +64,12 @@ function block(name: string, label: string, content: string, group?: string, ...
     content,
     isStatement: true,
     isolating: true,
-    draw: (it) => ["div", { ...it, role: "group", "aria-label": label }, ["div", { class: "inside" }, 0], ...after],
+    draw: (it) => [
+      "div",
+      { ...it, class: "block", role: "group", "aria-label": label },
+      ["div", { class: "inside" }, 0],
+      ...after,
+    ],
   });
 }
 

@@ -40,6 +40,16 @@ function refusal(code: string, message: string, hint?: string): ApiError {
   return new ApiError(0, { error: { code, message, hint } });
 }
 
+/** An edit, unless it holds a number that the browser has had to round. */
+function exact(edit: Edit): Edit {
+  JSON.stringify(edit, (_, value) => {
+    if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+    const hint = "Type it again in quotes, as a text, or make this change in the file.";
+    throw refusal("too-long", `A number near ${value} is too long for the browser to keep exactly`, hint);
+  });
+  return edit;
+}
+
 export class DocumentSession extends Session<object> {
   readonly editor: Editor;
   vocabulary: Vocabulary = { mentions: [], directives: [] };
@@ -59,7 +69,7 @@ export class DocumentSession extends Session<object> {
       extensions: [
         ...nodes,
         Keyboard,
-        UndoRedo,
+        UndoRedo.configure({ depth: 500 }),
         Gapcursor,
         Dropcursor.configure({ color: false, width: 2, class: "drop-line" }),
         Extension.create({ name: "idyllic", addProseMirrorPlugins: () => plugins }),
@@ -152,7 +162,7 @@ export class DocumentSession extends Session<object> {
   #edit(): Edit {
     this.#finishTyping();
     const [blank] = this.#blanks();
-    if (!blank) return this.saved.editFor(this.#doc);
+    if (!blank) return exact(this.saved.editFor(this.#doc));
     this.#insist();
     throw refusal("unfinished", "Something is not filled in yet", blank.message);
   }

@@ -94,7 +94,8 @@ function shorthand(tr: Transaction, state: EditorState): void {
 }
 
 export function typing(vocabulary: () => Vocabulary): Plugin<Typing> {
-  const isTyped = (tr: Transaction) => tr.docChanged && !isHistoryTransaction(tr) && (tr.getMeta("uiEvent") ?? "input") === "input";
+  const isTyped = (tr: Transaction) =>
+    tr.docChanged && !isHistoryTransaction(tr) && (tr.getMeta("uiEvent") ?? "input") === "input";
   return new Plugin<Typing>({
     key,
     state: {

@@ -15,7 +15,7 @@ export default function TextEditor({ opened, onSaved }: { opened: Opened; onSave
   const format = () => session && formatting.run(() => session.format());
   const tools = (
     <Button kind="quiet" icon={WandSparkles} busy={formatting.busy} onClick={format}>
-      Format
+      <span>Format</span>
     </Button>
   );
   const notices = (

@@ -95,7 +95,7 @@ export class TextSession extends Session<string> {
   protected async write(): Promise<void> {
     const { doc } = this.view.state;
     const text = doc.sliceString(0, doc.length, this.#saved.includes("\r\n") ? "\r\n" : "\n");
-    this.rebase(await saveText(this.path, this.#saved, text));
+    this.rebase(await saveText(this.path, this.#saved, this.draft() ? text : this.#saved));
   }
 
   protected destroy(): void {
