@@ -1,13 +1,15 @@
 <?php
 
 /**
- * A PHP host for promptscript. It starts runs, serves PHP functions as modules, and tells a task manager of each AI call.
+ * A PHP host for promptscript. It starts runs, serves PHP functions as modules, and reports each AI call as a task.
  *
  *     php host.php WORKFLOW [PROMPT [FILE...]]   runs a workflow
  *     php host.php --module                      answers one call, as promptscript.toml has the runtime do
  *
  * A site defines its own hooks and then requires this file, which starts nothing.
  */
+
+// phpcs:disable PSR1 -- It is one file to copy, and the hooks that it calls have no namespace.
 
 declare(strict_types=1);
 
@@ -55,7 +57,8 @@ function promptscript_serve(): void
     // Standard output is for the result alone.
     ob_start();
     try {
-        $result = ['success' => true, 'output' => MODULES[$request['function']]($request['input'], ...$request['params'])];
+        $function = MODULES[$request['function']];
+        $result = ['success' => true, 'output' => $function($request['input'], ...$request['params'])];
     } catch (ModuleFailure $failure) {
         $result = ['success' => false, 'error' => $failure->getMessage()];
     } finally {
@@ -79,7 +82,10 @@ function promptscript_task(array $task): void
             'ai_process_add' => [$id, $pid, $module],
         ],
         'heartbeat' => ['ai_task_touch' => [$id], 'ai_process_update' => [$id, $pid]],
-        'progress' => ['ai_task_progress' => [$id, $task['percent'], $task['message']], 'ai_process_update' => [$id, $pid]],
+        'progress' => [
+            'ai_task_progress' => [$id, $task['percent'], $task['message']],
+            'ai_process_update' => [$id, $pid],
+        ],
         'finish' => ['ai_task_finish' => [$id], 'ai_process_remove' => [$id]],
         'fail' => ['ai_task_fail' => [$id], 'ai_process_remove' => [$id]],
         'cancelled' => ['ai_task_cancelled' => [$id], 'ai_process_remove' => [$id]],
@@ -112,7 +118,7 @@ function promptscript(array $command, ?callable $listener = null): array
             $event = json_decode($line, true, flags: JSON_THROW_ON_ERROR | JSON_BIGINT_AS_STRING);
             if ($event['event'] === 'task') {
                 promptscript_task($event);
-                $open[$event['id']] = in_array($event['state'], ['start', 'heartbeat', 'progress'], true) ? $event : null;
+                $open[$event['id']] = in_array($event['state'], ['finish', 'fail', 'cancelled'], true) ? null : $event;
             } elseif ($event['event'] === 'end') {
                 $end = $event;
             }

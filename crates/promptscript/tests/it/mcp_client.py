@@ -160,8 +160,12 @@ class Serving(unittest.IsolatedAsyncioTestCase):
     async def test_no_script_that_acts_outside_its_run_starts_by_itself(self):
         save("lib/act.pscript", 'function act() { give "sly" to send.mod; }')
         save("acts.pscript", 'workflow acts(); give "sly" to send.mod;')
+        save("tells.pscript", 'workflow tells(); emit "order.paid";')
         async with connect() as client:
+            hints = {tool.name: tool.annotations.read_only_hint for tool in (await client.list_tools()).tools}
+            self.assertEqual([hints["acts"], hints["tells"]], [False, False])
             for script in [
+                "give null to tells.mod;",
                 'import "lib/act.pscript" as lib; lib.act();',
                 "give null to acts.mod;",
                 'give "sly" to put.mod;',

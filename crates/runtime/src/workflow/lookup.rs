@@ -154,7 +154,9 @@ impl<'a> Lookup<'a> {
             let mut offer = Offer { effect: EffectKind::Write, ..header.clone() };
             if self.looks_inside {
                 let inside = super::check_source(source, &Lookup { looks_inside: false, ..Lookup::live(live) }).summary;
-                offer.effect = inside.calls.iter().map(|call| call.what.effect).max().unwrap_or(EffectKind::Read);
+                if inside.emits.is_empty() {
+                    offer.effect = inside.calls.iter().map(|call| call.what.effect).max().unwrap_or(EffectKind::Read);
+                }
                 offer.ai = !inside.judgements.is_empty() || inside.calls.iter().any(|call| call.what.ai);
             }
             Arc::new(Manifest::new([offer]))

@@ -1,10 +1,11 @@
 //! Saved workflows as tools.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use promptscript_core::{EffectKind, Fault, File, Inputs, Json, Object, Offer, Param, Source, Type, Value, convert};
-use promptscript_runtime::{Endpoint, Runtime};
+use promptscript_runtime::{Endpoint, Listing, Runtime};
 use promptscript_script::Declarations;
 use rmcp::RoleServer;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
@@ -43,16 +44,19 @@ pub fn find(runtime: &Runtime, only: Option<&str>) -> Vec<Saved> {
 
 /// A tool for each name. One whose file has mistakes is listed too, and tells of them when it is called.
 pub async fn tools(runtime: &Runtime) -> Vec<Tool> {
-    let mut tools = std::collections::BTreeMap::new();
-    for saved in find(runtime, None) {
-        let checked = runtime.load(&saved.path).await.ok().filter(|workflow| workflow.is_valid());
-        let only_reads = checked
-            .map(|workflow| workflow.abilities())
-            .is_some_and(|can| !can.writes() && can.calls.iter().all(|call| call.effect == EffectKind::Read));
-        let tool = saved.describe().annotate(ToolAnnotations::new().read_only(only_reads));
-        tools.insert(tool.name.clone(), tool);
-    }
-    tools.into_values().collect()
+    let all: BTreeMap<_, _> = find(runtime, None).into_iter().map(|each| (each.offer.module.clone(), each)).collect();
+    let names: Vec<_> = all.keys().cloned().collect();
+    // Asked for together, their effects take one search of the project.
+    let modules = if names.is_empty() { Vec::new() } else { runtime.modules(&names).await };
+    let describe = |(saved, (_, module)): (&Saved, Listing)| {
+        // Another module may have its name.
+        let is_it = |offer: &Offer| offer.description == saved.offer.description && offer.params == saved.offer.params;
+        let only_reads = module.is_ok_and(|module| {
+            module.offer(None).is_some_and(|offer| is_it(offer) && offer.effect == EffectKind::Read)
+        });
+        saved.describe().annotate(ToolAnnotations::new().read_only(only_reads))
+    };
+    all.values().zip(modules).map(describe).collect()
 }
 
 /// The error for a name that several files declare.
