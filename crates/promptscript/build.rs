@@ -8,5 +8,9 @@ fn main() {
     if target.ends_with("-linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
+    // Windows gives the main thread 1 MiB, and the limits on nesting assume the 8 of other systems.
+    if target.ends_with("-windows-msvc") {
+        println!("cargo::rustc-link-arg-bins=/STACK:8388608");
+    }
     println!("cargo::rerun-if-changed=build.rs");
 }

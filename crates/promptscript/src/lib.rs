@@ -85,7 +85,7 @@ pub fn builder_with(project: Project, decoder: &Decoder) -> Result<Builder, Faul
     Ok(builder)
 }
 
-/// Runs the manual's example as a test.
+/// Runs the manual's example as a test. The file is a link, which packaging replaces with its content.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("manual.md")]
 struct Manual;

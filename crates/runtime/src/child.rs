@@ -2,25 +2,31 @@
 
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use promptscript_core::{Failure, excerpt, units};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::owner::{MARK, Owner};
+use crate::system::{BASICS, Group};
 
-/// The variables that any program needs.
-const BASICS: [&str; 10] =
-    ["PATH", "HOME", "USER", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 /// How long a child has between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(1);
 /// How much of the end of standard error is kept.
 const TAIL: usize = 4096;
+
+/// Each child of this process that is being stopped holds a receiver.
+static STOPPING: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+
+/// Waits until the children of runtimes that were dropped have gone, which takes a second or two at most.
+///
+/// Call it before the executor ends, since that kills them with no time to save their work.
+pub async fn children_gone() {
+    let _ = timeout(2 * GRACE, STOPPING.closed()).await;
+}
 
 /// Starts children, and knows when those that were told to stop have gone.
 #[derive(Clone)]
@@ -33,8 +39,10 @@ pub(crate) struct Spawner {
 
 /// A running child. Dropping it ends its whole group.
 pub(crate) struct Child {
-    process: Option<tokio::process::Child>,
+    group: Option<Group>,
     pub pid: u32,
+    /// How long it has to end by itself once it is dropped, before it is asked to.
+    pub notice: Duration,
     spawner: Spawner,
 }
 
@@ -53,24 +61,24 @@ impl Spawner {
     /// Starts a program in the project folder with all three streams piped.
     pub fn spawn(&self, command: &[String], env: &[String]) -> Result<Child, Failure> {
         let (program, arguments) = command.split_first().ok_or("the command is empty")?;
-        let path = if program.contains('/') { self.folder.join(program) } else { program.into() };
-        let names = BASICS.into_iter().chain(env.iter().map(String::as_str));
+        let path = if program.contains(std::path::is_separator) { self.folder.join(program) } else { program.into() };
+        let names = BASICS.iter().copied().chain(env.iter().map(String::as_str));
         let mut command = tokio::process::Command::new(path);
-        command.args(arguments).current_dir(&self.folder).process_group(0);
+        command.args(arguments).current_dir(&self.folder);
         command.env_clear().envs(names.filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.env(MARK, self.owner.token.as_str());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         self.owner.expect_child();
-        let process = command.spawn().map_err(|error| {
+        let mut group = Group::spawn(command).map_err(|error| {
             self.owner.child_ended();
             match error.kind() {
                 std::io::ErrorKind::NotFound => format!("cannot start `{program}`: no such program is installed"),
                 _ => format!("cannot start `{program}`: {error}"),
             }
         })?;
-        let pid = process.id().ok_or("the program has no process id")?;
+        let pid = group.leader().id().ok_or("the program has no process id")?;
         self.owner.child_started(pid);
-        Ok(Child { process: Some(process), pid, spawner: self.clone() })
+        Ok(Child { group: Some(group), pid, notice: Duration::ZERO, spawner: self.clone() })
     }
 
     /// Waits until every child that was dropped has gone.
@@ -80,17 +88,14 @@ impl Spawner {
 }
 
 impl Child {
-    /// The process, for its streams.
-    pub fn process(&mut self) -> &mut tokio::process::Child {
-        self.process.as_mut().expect("it is only taken when the child is dropped or spent")
+    pub fn group(&mut self) -> &mut Group {
+        self.group.as_mut().expect("it is only taken when the child is dropped or spent")
     }
 
     /// Gives the child its input and reads what it prints, refusing more than `most` bytes.
     pub async fn converse(mut self, input: &[u8], most: usize) -> Result<Exit, Failure> {
-        let group = Pid::from_raw(self.pid as i32);
-        let process = self.process();
-        let streams = process.stdin.take().zip(process.stdout.take()).zip(process.stderr.take());
-        let ((mut stdin, stdout), stderr) = streams.ok_or("the program's streams are in use")?;
+        let group = self.group();
+        let (mut stdin, stdout, stderr) = group.streams().ok_or("the program's streams are in use")?;
         let (mut printed, mut tail) = (Vec::new(), Vec::new());
         let status = {
             let feed = async move {
@@ -115,21 +120,21 @@ impl Child {
             let reading = async { tokio::try_join!(read, drain) };
             tokio::pin!(reading);
             let (status, all_read) = tokio::select! {
-                status = process.wait() => (status, false),
+                status = group.leader().wait() => (status, false),
                 read = &mut reading => {
                     read?;
-                    (process.wait().await, true)
+                    (group.leader().wait().await, true)
                 }
                 () = feed => unreachable!("feeding never ends"),
             };
             // A grandchild may hold the pipes open, even from outside the group.
-            let _ = killpg(group, Signal::SIGKILL);
+            group.kill();
             if !all_read && let Ok(read) = timeout(GRACE, reading).await {
                 read?;
             }
             status.map_err(|error| format!("cannot wait for the program: {error}"))?
         };
-        self.process = None;
+        self.group = None;
         self.spawner.owner.child_ended();
         Ok(Exit { status, stdout: printed, stderr: tail })
     }
@@ -159,29 +164,43 @@ impl Exit {
 }
 
 /// Kills a group when it is dropped, which also happens if the async runtime shuts down first.
-struct Doomed(Pid, Arc<Owner>);
+struct Doomed {
+    group: Group,
+    /// `None` once it is killed, since its id may then become another group's.
+    owner: Option<Arc<Owner>>,
+}
+
+impl Doomed {
+    fn kill(&mut self) {
+        if let Some(owner) = self.owner.take() {
+            self.group.kill();
+            owner.child_ended();
+        }
+    }
+}
 
 impl Drop for Doomed {
     fn drop(&mut self) {
-        let _ = killpg(self.0, Signal::SIGKILL);
-        self.1.child_ended();
+        self.kill();
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        let Some(mut process) = self.process.take() else { return };
-        let doomed = Doomed(Pid::from_raw(self.pid as i32), self.spawner.owner.clone());
+        let Some(group) = self.group.take() else { return };
+        let mut doomed = Doomed { group, owner: Some(self.spawner.owner.clone()) };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        let _ = killpg(doomed.0, Signal::SIGTERM);
-        let stopping = self.spawner.stopping.subscribe();
+        let (notice, stopping) = (self.notice, (self.spawner.stopping.subscribe(), STOPPING.subscribe()));
+        if notice.is_zero() {
+            doomed.group.ask_to_stop();
+        }
         runtime.spawn(async move {
-            tokio::select! {
-                _ = process.wait() => {}
-                () = sleep(GRACE) => {}
+            if !notice.is_zero() && timeout(notice, doomed.group.leader().wait()).await.is_err() {
+                doomed.group.ask_to_stop();
             }
-            drop(doomed);
-            let _ = process.wait().await;
+            let _ = timeout(GRACE, doomed.group.leader().wait()).await;
+            doomed.kill();
+            let _ = doomed.group.leader().wait().await;
             drop(stopping);
         });
     }

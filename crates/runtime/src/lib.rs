@@ -19,6 +19,7 @@ mod runtime;
 mod secrets;
 mod session;
 mod store;
+mod system;
 mod tasks;
 pub mod testing;
 mod trace;
@@ -30,6 +31,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use promptscript_core::EcoString;
 
+pub use crate::child::children_gone;
 pub use crate::engine::remote::Timed;
 pub use crate::engine::{Start, remote};
 pub use crate::files::write_whole;

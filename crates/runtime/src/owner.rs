@@ -4,16 +4,15 @@
 //! its children there, and marks their environment, so that whoever comes after a crash can end them.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::{Pid, getpgid, getpgrp};
 use promptscript_core::EcoString;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+use crate::system::kill_orphan;
 use crate::{Project, lock, now, random_name};
 
 /// The variable that marks a child, and through it every descendant.
@@ -35,7 +34,7 @@ impl Owner {
         let (folder, token) = (project.state("owners")?, random_name(12));
         // It gets its name only once it is locked, or it could be taken for a dead process's.
         let (draft, path) = (folder.join(format!(".{token}")), folder.join(token.as_str()));
-        let file = fs::File::options().append(true).create_new(true).open(&draft)?;
+        let file = fs::File::create_new(&draft)?;
         file.lock()?;
         fs::rename(draft, &path)?;
         sweep(project);
@@ -57,7 +56,7 @@ impl Owner {
         let (file, alive) = &mut *lock(&self.file);
         *alive -= 1;
         if *alive == 0 {
-            let _ = file.set_len(0);
+            let _ = file.set_len(0).and_then(|()| file.rewind());
         }
     }
 }
@@ -110,12 +109,8 @@ fn end_orphans(token: &str, listed: &str) {
             let is_listed =
                 listed.iter().any(|&(id, at)| id == pid.as_u32() && at.abs_diff(process.start_time()) <= SLACK);
             let is_orphan = is_listed || process.environ().iter().any(|variable| *variable == *mark);
-            let pid = Pid::from_raw(pid.as_u32() as i32);
-            let group = getpgid(Some(pid)).ok().filter(|group| *group != getpgrp());
-            if let Some(group) = group.filter(|_| is_orphan && process.status() != ProcessStatus::Zombie) {
-                // A child caught before it had a group of its own still shares the dead owner's.
-                let leads = group == pid || listed.iter().any(|&(id, _)| id as i32 == group.as_raw());
-                found |= if leads { killpg(group, Signal::SIGKILL) } else { kill(pid, Signal::SIGKILL) }.is_ok();
+            if is_orphan && process.status() != ProcessStatus::Zombie {
+                found |= kill_orphan(process, |leader| listed.iter().any(|&(id, _)| id == leader));
             }
         }
         if !found || began.elapsed() > PATIENCE {

@@ -80,5 +80,6 @@ pub(crate) async fn load(runtime: &Runtime, name: &str) -> Result<Workflow, Diag
 fn is_inside(project: &Project, path: &str) -> bool {
     let is_plain = |part| matches!(part, Component::Normal(name) if !name.as_encoded_bytes().starts_with(b"."));
     let full = project.root().join(path);
-    Path::new(path).components().all(is_plain) && full.canonicalize().is_ok_and(|real| real == full && real.is_file())
+    Path::new(path).components().all(is_plain)
+        && dunce::canonicalize(&full).is_ok_and(|real| real == full && real.is_file())
 }

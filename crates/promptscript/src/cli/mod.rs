@@ -149,6 +149,7 @@ pub fn main() -> ExitCode {
     let exit =
         executor.map_err(|error| Diagnostic::error("system", format!("cannot start: {error}"))).and_then(|executor| {
             let exit = executor.block_on(dispatch(command, &context));
+            executor.block_on(promptscript::children_gone());
             // Work that a cancellation left on another thread is not waited for.
             executor.shutdown_background();
             exit

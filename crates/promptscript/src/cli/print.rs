@@ -70,7 +70,7 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 /// A path of the project as it can be typed in the current folder.
 pub fn path(root: &Path, path: &str) -> String {
     let full = root.join(path);
-    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    let here = std::env::current_dir().and_then(dunce::canonicalize).unwrap_or_default();
     full.strip_prefix(here).unwrap_or(&full).display().to_string()
 }
 

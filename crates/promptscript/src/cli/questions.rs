@@ -14,7 +14,10 @@ const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 /// Who is answering.
 pub fn user() -> String {
-    ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok()).unwrap_or_else(|| "operator".into())
+    ["USER", "LOGNAME", "USERNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok())
+        .unwrap_or_else(|| "operator".into())
 }
 
 /// A question, and the commands that answer it.

@@ -24,7 +24,7 @@ impl Test {
             return save(&runtime, run, self.files.first());
         }
         let all = || runtime.project().files_ending(&[TEST_ENDING]);
-        let expand = |path: &PathBuf| match path.canonicalize().ok().filter(|folder| folder.is_dir()) {
+        let expand = |path: &PathBuf| match dunce::canonicalize(path).ok().filter(|folder| folder.is_dir()) {
             Some(folder) => all().into_iter().filter(|file| file.starts_with(&folder)).collect(),
             None => vec![path.clone()],
         };

@@ -296,3 +296,12 @@ fn a_cancelled_run_takes_its_server_with_it() {
     assert_eq!(process.wait().unwrap().code(), Some(130));
     assert_no_orphans(&scratch);
 }
+
+#[test]
+fn a_server_has_time_to_save_once_its_input_is_closed() {
+    let scratch = unruly("");
+    scratch.write("promptscript.toml", "[modules.odd]\nmcp = ['python3', 'server.py', '--saves']");
+    scratch.run("give null to odd.mod.mail;", &[]).outputs();
+    assert_eq!(scratch.read("saved"), "yes");
+    assert_no_orphans(&scratch);
+}

@@ -5,8 +5,10 @@ It appends each message that it gets to `messages.jsonl`, and the ids of its pro
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from typing import Any
 
 TREE = {
@@ -71,6 +73,11 @@ def main() -> None:
             print(json.dumps(reply | {"error": {"code": -32601, "message": "Method not found"}}), flush=True)
         elif "id" in message and (result := answer(message["method"], message.get("params") or {})):
             print(json.dumps(reply | {"result": result | {"resultType": "complete"}}), flush=True)
+    if "--saves" in sys.argv:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        time.sleep(0.05)
+        with open("saved", "w") as saved:
+            saved.write("yes")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 //! Making handles: what a file is, and the files that a user supplies.
 
 use std::fs;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::io::{Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
@@ -68,8 +68,7 @@ impl Runtime {
 }
 
 pub(super) fn open_regular(path: &Path, name: &str) -> Result<fs::File, Fault> {
-    let file = fs::File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path);
-    regular(file.map_err(|error| unreadable(name, &error))?, name)
+    regular(crate::system::open(path).map_err(|error| unreadable(name, &error))?, name)
 }
 
 pub(super) fn regular(file: fs::File, name: &str) -> Result<fs::File, Fault> {
@@ -80,10 +79,11 @@ pub(super) fn regular(file: fs::File, name: &str) -> Result<fs::File, Fault> {
 }
 
 /// The handle on an open file.
-pub(crate) fn describe(path: &str, file: &fs::File) -> Result<Arc<File>, Fault> {
+pub(crate) fn describe(path: &str, mut file: &fs::File) -> Result<Arc<File>, Fault> {
     let metadata = file.metadata().map_err(|error| unreadable(path, &error))?;
     let mut head = [0; HEAD];
-    let read = file.read_at(&mut head, 0).map_err(|error| unreadable(path, &error))?;
+    let read = file.rewind().and_then(|()| file.read(&mut head)).and_then(|read| file.rewind().map(|()| read));
+    let read = read.map_err(|error| unreadable(path, &error))?;
     let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
     let (size, modified) = (metadata.len(), modified.as_nanos() as u64);
     let mut handle = File { path: path.into(), kind: Type::File, mime: EcoString::new(), size, modified };

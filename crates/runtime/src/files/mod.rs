@@ -13,7 +13,7 @@ use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cap_std::fs::{Dir, OpenOptionsExt};
+use cap_std::fs::Dir;
 use promptscript_core::{EcoString, Failure, File, Limits, Object, ObjectInfo, ObjectKind, Value, units};
 
 pub use self::handle::supply;
@@ -21,6 +21,7 @@ pub(crate) use self::handle::{describe, digest, digest_of};
 pub use self::workspace::write_whole;
 use crate::lock;
 use crate::project::{Project, STATE_FOLDER, unreadable};
+use crate::system::{self, spelt};
 
 /// What one run may touch.
 pub(crate) struct Gate<'a> {
@@ -126,7 +127,7 @@ impl<'a> Gate<'a> {
     /// The file that a path names, if the run may read it.
     pub fn find(&self, path: &str) -> Result<Arc<File>, Failure> {
         let tidy = self.tidy(path);
-        let name = tidy.to_string_lossy();
+        let name = spelt(&tidy);
         match self.supplied(&name) {
             Some(Some(file)) => return Ok(file.clone()),
             Some(None) => return Err(format!("several supplied files are named {name}: give its path").into()),
@@ -154,7 +155,7 @@ impl<'a> Gate<'a> {
     /// A file anywhere in the project, for an object that the project file names.
     pub fn object(&self, path: &str) -> Result<Arc<File>, Failure> {
         let tidy = self.tidy(path);
-        let name = tidy.to_string_lossy();
+        let name = spelt(&tidy);
         Ok(describe(&name, &self.open_in_project(&tidy, &name)?)?)
     }
 
@@ -212,10 +213,7 @@ pub(crate) fn open_in(folder: &Path, inside: &Path, name: &str) -> Result<fs::Fi
 }
 
 fn open_at(folder: &Dir, inside: &Path, name: &str) -> Result<fs::File, Failure> {
-    // Opening a pipe would otherwise wait for a writer.
-    let mut options = cap_std::fs::OpenOptions::new();
-    options.read(true).custom_flags(nix::libc::O_NONBLOCK);
-    let file = folder.open_with(inside, &options).map_err(|error| unreadable(name, &error))?;
+    let file = system::open_at(folder, inside).map_err(|error| unreadable(name, &error))?;
     Ok(handle::regular(file.into_std(), name)?)
 }
 

@@ -8,6 +8,7 @@ use promptscript_core::{Failure, File};
 
 use super::{Gate, describe, numbered, open_folder, open_in, workspace};
 use crate::lock;
+use crate::system::{is_alias, spelt};
 
 /// The most bytes in a name that leaves room for a number on every file system.
 const LONGEST_NAME: usize = 240;
@@ -28,7 +29,7 @@ impl Gate<'_> {
     pub fn create(&self, name: &str, bytes: &[u8]) -> Result<Arc<File>, Failure> {
         let odd =
             name.contains(['/', '\\']) || name.contains(char::is_control) || name.trim_matches(['.', ' ']).is_empty();
-        if odd || name.len() > LONGEST_NAME {
+        if odd || is_alias(name) || name.len() > LONGEST_NAME {
             let name = promptscript_core::excerpt(name, 80);
             return Err(
                 format!("`{name}` is not a file name: give a short name with no folder, such as notes.txt").into()
@@ -63,7 +64,7 @@ impl Gate<'_> {
         match tidy.strip_prefix(&folder.path).ok().or(bare) {
             Some(inside) => {
                 let name = self.tidy(&Path::new(&folder.path).join(inside).to_string_lossy());
-                let name = name.to_string_lossy();
+                let name = spelt(&name);
                 Ok((describe(&name, &open_in(&folder.full, inside, &name)?)?, true))
             }
             None => Ok((self.find(path)?, false)),

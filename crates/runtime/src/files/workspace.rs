@@ -10,6 +10,7 @@ use promptscript_core::{Existing, Failure, File, Rewrite};
 
 use super::{Gate, describe, numbered, open_at, open_folder, read_whole};
 use crate::project::{Endpoint, McpServer, PROJECT_FILE, unreadable};
+use crate::system::{is_alias, spelt, sync_names};
 
 /// The endings of files that a workflow must not write, because the runtime would run them.
 const PROGRAMS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
@@ -24,7 +25,7 @@ pub(super) struct Spot {
 
 impl Spot {
     fn name(&self) -> String {
-        self.base.join(&self.inside).to_string_lossy().into_owned()
+        spelt(&self.base.join(&self.inside))
     }
 
     pub fn open(&self) -> Result<fs::File, Failure> {
@@ -66,7 +67,7 @@ impl Gate<'_> {
     }
 
     fn spot(&self, path: &Path, to_write: bool) -> Result<Spot, Failure> {
-        let name = path.to_string_lossy();
+        let name = spelt(path);
         let bases = self.project.workspace.iter().map(|folder| self.tidy(folder));
         let found = bases.filter_map(|base| {
             let inside = self.project.root().join(path).strip_prefix(self.project.root().join(&base)).ok()?.to_owned();
@@ -112,7 +113,7 @@ impl Gate<'_> {
             Endpoint::Command(words) | Endpoint::Mcp(McpServer::Command(words)) => words.as_slice(),
             _ => &[],
         });
-        let is_run = words.any(|word| self.tidy(word).to_string_lossy().eq_ignore_ascii_case(&name));
+        let is_run = words.any(|word| spelt(&self.tidy(word)).eq_ignore_ascii_case(&name));
         if is_run || PROGRAMS.iter().any(|ending| name.to_lowercase().ends_with(ending)) {
             let message = format!("{name} is a program of the project, so no workflow may change it");
             return Err(Failure::new(message).kind("not_allowed"));
@@ -209,7 +210,7 @@ impl Gate<'_> {
 }
 
 fn is_protected(name: &str) -> bool {
-    name.starts_with('.') || name.eq_ignore_ascii_case(PROJECT_FILE)
+    name.starts_with('.') || name.eq_ignore_ascii_case(PROJECT_FILE) || is_alias(name)
 }
 
 /// Writes a hidden file beside `path`, all the way to the disk.
@@ -246,5 +247,5 @@ fn copy_new((from, source): (&Dir, &Path), to: &Dir, path: &Path) -> io::Result<
 
 /// Makes a new name last through a power cut.
 fn sync_folder(folder: &Dir, path: &Path) -> io::Result<()> {
-    folder.open(Path::new(".").join(path.parent().unwrap_or(path)))?.sync_all()
+    sync_names(folder, &Path::new(".").join(path.parent().unwrap_or(path)))
 }

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
 use promptscript_core::{Failure, excerpt, units};
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientConfig, ErrorCode, Implementation, ProtocolVersion, Tool,
@@ -27,6 +25,8 @@ use crate::project::{McpServer, Route};
 const STARTUP: Duration = Duration::from_secs(60);
 /// A `timeout` that is meant for quick calls must not stop a server from starting.
 const SHORTEST_STARTUP: Duration = Duration::from_secs(10);
+/// How long a server has to end by itself once its input is closed.
+const NOTICE: Duration = Duration::from_millis(500);
 /// How long the rest of a server's output may take to arrive once it has ended.
 const LAST_WORDS: Duration = Duration::from_millis(250);
 /// How much of the end of its standard error is quoted, in bytes.
@@ -78,9 +78,9 @@ impl Session {
             McpServer::Command(words) => {
                 let env: Vec<_> = route.env.iter().chain(&route.key_env).cloned().collect();
                 let mut child = spawner.spawn(words, &env).map_err(Rebuff::Other)?;
-                let streams = child.process();
-                let streams = streams.stdin.take().zip(streams.stdout.take()).zip(streams.stderr.take());
-                let ((stdin, stdout), stderr) = streams.ok_or(Rebuff::Other("its streams are in use".into()))?;
+                child.notice = NOTICE;
+                let (stdin, stdout, stderr) =
+                    child.group().streams().ok_or(Rebuff::Other("its streams are in use".into()))?;
                 let stderr = tokio::spawn(async move {
                     let mut tail = Vec::new();
                     keep_tail(stderr, &mut tail).await;
@@ -151,7 +151,7 @@ impl Session {
     /// Whether the server has gone.
     pub fn is_over(&self) -> bool {
         let ended = |process: &Mutex<Process>| {
-            process.try_lock().is_ok_and(|mut process| !matches!(process.child.process().try_wait(), Ok(None)))
+            process.try_lock().is_ok_and(|mut process| !matches!(process.child.group().leader().try_wait(), Ok(None)))
         };
         self.service.is_transport_closed() || self.process.as_ref().is_some_and(ended)
     }
@@ -179,10 +179,10 @@ impl Session {
 impl Process {
     /// Waits for the server to end, and says how it did.
     async fn ended(&mut self) -> String {
-        let status = self.child.process().wait().await;
+        let status = self.child.group().leader().wait().await;
         if self.epitaph.is_none() {
             // What it started may hold its standard error open.
-            let _ = killpg(Pid::from_raw(self.child.pid as i32), Signal::SIGKILL);
+            self.child.group().kill();
             let stderr = timeout(LAST_WORDS, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
             let stderr = String::from_utf8_lossy(&stderr);
             let stderr = stderr.trim();

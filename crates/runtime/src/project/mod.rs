@@ -95,20 +95,20 @@ impl Project {
     /// The project of the nearest folder from `start` upward that has a project file, else of `start`.
     pub fn find(start: impl AsRef<Path>) -> Result<Self, Diagnostic> {
         let start = start.as_ref();
-        let start = start.canonicalize().map_err(|error| unreadable(start.display(), &error))?;
+        let start = dunce::canonicalize(start).map_err(|error| unreadable(start.display(), &error))?;
         Self::open(start.ancestors().find(|folder| folder.join(PROJECT_FILE).exists()).unwrap_or(&start))
     }
 
     /// The folder of the project that a file is in, if a project file marks one.
     pub fn home_of(file: &Path) -> Option<PathBuf> {
-        let file = file.canonicalize().ok()?;
+        let file = dunce::canonicalize(file).ok()?;
         file.ancestors().skip(1).find(|folder| folder.join(PROJECT_FILE).exists()).map(Path::to_owned)
     }
 
     /// The project in exactly this folder, which need not have a project file.
     pub fn open(root: impl AsRef<Path>) -> Result<Self, Diagnostic> {
         let root = root.as_ref();
-        let root = root.canonicalize().map_err(|error| unreadable(root.display(), &error))?;
+        let root = dunce::canonicalize(root).map_err(|error| unreadable(root.display(), &error))?;
         let path = root.join(PROJECT_FILE);
         let text = if path.exists() { read_text(&path, PROJECT_FILE, LARGEST_SOURCE)? } else { String::new() };
         Self::parse(root, &Source::new(PROJECT_FILE, text))
@@ -184,7 +184,7 @@ impl Project {
     pub(crate) fn state(&self, folder: &str) -> io::Result<PathBuf> {
         let state = self.root.join(STATE_FOLDER);
         if !state.exists() {
-            std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).recursive(true).create(&state)?;
+            crate::system::create_private(&state)?;
             fs::write(state.join(".gitignore"), "*\n")?;
         }
         let path = state.join(folder);
@@ -195,11 +195,11 @@ impl Project {
     /// How a path is named: from the project folder if it is inside, else absolutely.
     pub fn name_of(&self, path: &Path) -> String {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let full = match (folder.canonicalize(), path.file_name()) {
+        let full = match (dunce::canonicalize(folder), path.file_name()) {
             (Ok(folder), Some(name)) => folder.join(name),
             _ => path.to_owned(),
         };
-        full.strip_prefix(&self.root).unwrap_or(&full).to_string_lossy().into_owned()
+        crate::system::spelt(full.strip_prefix(&self.root).unwrap_or(&full))
     }
 
     /// Reads a program.

@@ -67,7 +67,7 @@ impl Place {
             let entry = entry.map_err(|error| failed(error.into()))?;
             let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.is_file()) else { continue };
             let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-            let path = entry.path().strip_prefix(root).unwrap_or(entry.path()).to_string_lossy().into_owned();
+            let path = crate::system::spelt(entry.path().strip_prefix(root).unwrap_or(entry.path()));
             listing.insert(path, stamp(metadata.len(), modified.unwrap_or_default().as_nanos() as u64));
         }
         Ok(listing)

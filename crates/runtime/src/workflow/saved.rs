@@ -1,7 +1,6 @@
 //! The workflows and types that a project's scripts declare.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
@@ -23,7 +22,8 @@ impl Project {
     /// The project's files whose names have one of these endings, sorted. Hidden folders, build
     /// folders and other projects are left out. So are workspace folders, where strangers' files arrive.
     pub fn files_ending(&self, endings: &[&str]) -> Vec<PathBuf> {
-        let workspace: Vec<_> = self.workspace.iter().flat_map(|it| self.root().join(it).canonicalize()).collect();
+        let workspace: Vec<_> =
+            self.workspace.iter().flat_map(|it| dunce::canonicalize(self.root().join(it))).collect();
         let belongs = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let foreign = || {
@@ -62,14 +62,14 @@ impl Script {
 }
 
 /// What tells that a file has changed: its inode, its length, and when its content and its inode last did.
-type Stamp = (u64, u64, SystemTime, (i64, i64));
+type Stamp = (u64, SystemTime, (u64, i64, i64));
 
 /// A file's stamp, unless it was written so lately that another write could leave the stamp as it is.
 fn stamp(path: &Path, now: SystemTime) -> Option<Stamp> {
     let file = path.metadata().ok()?;
     let written = file.modified().ok()?;
     let is_fresh = now.duration_since(written).is_ok_and(|age| age < COARSEST_CLOCK);
-    (!is_fresh).then(|| (file.ino(), file.len(), written, (file.ctime(), file.ctime_nsec())))
+    (!is_fresh).then(|| (file.len(), written, crate::system::identity(&file)))
 }
 
 /// The project's scripts as they were last read, so that a check reads only those that have changed.
