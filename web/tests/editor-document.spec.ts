@@ -43,6 +43,19 @@ for each row in @sales {
   await expect(page.getByRole("link", { name: "Weekly report" })).toBeVisible();
 });
 
+test("each example that a new workflow can start from has no problem", async ({ page, server, open }) => {
+  for (const name of ["Sort and answer", "Sum up files", "Script"]) {
+    await open("/workflows");
+    await page.getByRole("button", { name: "New workflow" }).click();
+    await page.getByLabel("Name").fill(name);
+    await page.getByRole("radio", { name: new RegExp(`^${name}`) }).check();
+    await page.getByRole("button", { name: "Create" }).click();
+    await expect(page.getByRole("heading", { name, level: 1 })).toBeVisible();
+    const workflow = page.url().split("/").at(-1);
+    expect(await server.call("/check", { workflow })).toMatchObject({ diagnostics: [] });
+  }
+});
+
 test("a watch is chosen from a menu, and tried without waiting for it", async ({ page, server, edit }) => {
   const desk = await edit("a.idyllic", "");
   await desk.type("/when<Enter>@");
@@ -148,6 +161,8 @@ test("a conflicting save loses nothing of either side", async ({ page, server, e
   await desk.save(409);
   await expect(page.getByText("In 1 place there are two versions")).toBeVisible();
   await expect(page.locator("[data-flag]")).toHaveText(["One. Theirs.", "One. Mine."]);
+  await desk.type("<Control+Enter>");
+  await expect(page.getByRole("alert")).toContainText("both would run");
   expect(server.read("a.idyllic")).toBe(theirs);
 
   await desk.caretAfter("One. Theirs.");
@@ -222,14 +237,17 @@ test("a run's results stand beside their paragraphs, and an approval is given in
   await page.getByRole("dialog").getByRole("button", { name: "Run" }).click();
   const results = page.locator(".result");
   await expect(results).toHaveText([/By the model<b>May<\/b> was best/, "Waiting for you"]);
-  const [result, paragraph] = [await results.first().boundingBox(), await desk.line("Sum up").boundingBox()];
+  const [result, paragraph] = [
+    await results.getByRole("button").first().boundingBox(),
+    await desk.line("Sum up").boundingBox(),
+  ];
   expect(result?.x).toBeGreaterThan((paragraph?.x ?? 0) + (paragraph?.width ?? 0));
   expect(Math.abs((result?.y ?? 0) - (paragraph?.y ?? 0))).toBeLessThan(10);
 
   await page.getByRole("region", { name: "Run" }).getByRole("button", { name: "Approve", exact: true }).click();
   await expect(results).toHaveText([/By the model/, /ExactSent to a@b.co/, /Failed.*out of paper/]);
   expect(server.read("sent.jsonl")).toContain("was best");
-  await results.first().click();
+  await results.getByRole("button").first().click();
   await expect(page.getByRole("dialog", { name: "Result" })).toContainText("was best");
 });
 

@@ -57,6 +57,7 @@ export class DocumentSession extends Session<object> {
   #problems: Problem[] = [];
   /** Whether blanks count as problems yet. They do once a save has been refused. */
   #isStrict = false;
+  #hasWarned = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
   readonly #checks = follower(() => this.#check());
 
@@ -216,6 +217,7 @@ export class DocumentSession extends Session<object> {
     const { schema } = this.editor;
     const { doc, clashes } = mergeDocuments(schema.nodeFromJSON(base), schema.nodeFromJSON(mine), this.saved.doc);
     this.apply((tr) => replaceAll(tr, doc));
+    this.#hasWarned = false;
     return clashes;
   }
 
@@ -227,8 +229,21 @@ export class DocumentSession extends Session<object> {
     this.saved = this.#drawn(tree);
   }
 
+  /** Both versions of a step would run, so keeping both has to be asked for twice. */
+  #warnOfClashes(): void {
+    const flags = everyStatement(this.#doc).flatMap(({ view }) => view.attrs.flag ?? []);
+    if (this.#hasWarned || !flags.join().includes("theirs,yours")) return;
+    this.#hasWarned = true;
+    throw refusal(
+      "clash",
+      "Both versions of a step are still here, and both would run",
+      "Delete one, or save again to keep both.",
+    );
+  }
+
   protected async write(): Promise<void> {
     const [edit, doc] = [this.#edit(), this.#doc];
+    this.#warnOfClashes();
     const { tree, lines } = await saveEdit(this.path, edit).catch((error: ApiError) => {
       if (error.status !== 422 || !error.diagnostics.some(({ line }) => line)) throw error;
       this.#insist();
