@@ -327,6 +327,22 @@ fn a_file_fires_once_also_if_it_came_during_downtime_and_a_backlog_does_not() {
 }
 
 #[test]
+fn a_folder_beside_the_project_is_remembered_across_a_restart() {
+    let beside = Scratch::new("");
+    let folder = format!("../{}/inbox", beside.path("").file_name().unwrap().display());
+    let project = Scratch::new(&format!("workspace = ['{folder}']\n[triggers]\nsettle = '100ms'"));
+    project.write("main.pscript", READER.replace("inbox", &folder));
+    let server = Served::start(&project, &[]);
+    beside.write("inbox/a.txt", "A");
+    outputs(&server, 1);
+    drop(server);
+
+    let server = Served::start(&project, &[]);
+    linger();
+    assert_eq!(outputs(&server, 1), json!(["a.txt: A"]));
+}
+
+#[test]
 fn a_file_that_is_still_being_written_waits() {
     let project = project("settle = '2s'", READER);
     let server = Served::start(&project, &[]);

@@ -85,10 +85,12 @@ fn recall(db: &Connection, watch: i64, backlog: &Listing) -> Changed<Listing> {
 }
 
 /// Notes a file and queues its event as one change. A file that was only touched has no event.
-fn admit(db: &Connection, watch: i64, file: &File, digest: &str, room: u32) -> Changed<()> {
+///
+/// It is noted under the path that it is `listed` by, which for a folder outside the project is not its handle's.
+fn admit(db: &Connection, watch: i64, listed: &str, file: &File, digest: &str, room: u32) -> Changed<()> {
     let (path, stamp) = (file.path.as_str(), stamp(file.size, file.modified));
     let mut same = db.prepare_cached("SELECT 1 FROM files WHERE watch = ? AND path = ? AND digest = ?")?;
-    if !same.exists(params![watch, path, digest])? {
+    if !same.exists(params![watch, listed, digest])? {
         let mut data = file.descriptor();
         data.insert("file", path);
         let mut incoming = Incoming::new(EVENT, data);
@@ -97,7 +99,7 @@ fn admit(db: &Connection, watch: i64, file: &File, digest: &str, room: u32) -> C
         incoming.trigger.causes = causes.unwrap_or_default();
         incoming.offer_to(db, watch, room)?;
     }
-    db.prepare_cached("REPLACE INTO files VALUES (?, ?, ?, ?)")?.execute(params![watch, path, stamp, digest])?;
+    db.prepare_cached("REPLACE INTO files VALUES (?, ?, ?, ?)")?.execute(params![watch, listed, stamp, digest])?;
     Ok(())
 }
 
@@ -152,8 +154,8 @@ impl Folder {
             });
             match read.await {
                 Ok((digest, file)) if self.settling[&path].0 == stamp(file.size, file.modified) => {
-                    let room = self.triggers.room();
-                    ledger.sync(move |db| admit(db, watch, &file, &digest, room)).await?;
+                    let (room, listed) = (self.triggers.room(), path.clone());
+                    ledger.sync(move |db| admit(db, watch, &listed, &file, &digest, room)).await?;
                     known.extend(self.settling.remove(&path).map(|(stamp, _)| (path, stamp)));
                     self.triggers.news.notify_one();
                 }
