@@ -45,7 +45,12 @@ test("a request shows its plan, feedback, progress and result, and a reload rest
   await expect(page.getByRole("article")).toHaveCount(0);
   await page.getByRole("navigation", { name: "Chats" }).getByRole("link", { name: "Greet the team" }).click();
   await expect(turn.getByText("HELLO TEAM", { exact: true })).toBeVisible();
+});
 
+test("a request follows up on the last answer", async ({ page, open, model }) => {
+  model.plans("Greet the team", 'outputText("HELLO TEAM");');
+  await open();
+  await expect((await ask(page, "Greet the team")).getByText("Done")).toBeVisible();
   model.plans("Say it again", 'outputText(takeInText() + " AGAIN");');
   await expect((await ask(page, "Say it again")).getByText("HELLO TEAM AGAIN")).toBeVisible();
 });
