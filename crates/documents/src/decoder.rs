@@ -23,7 +23,10 @@ const WATCH: Duration = Duration::from_millis(10);
 /// The readers recurse into nested elements, up to their limits on depth.
 const STACK: usize = 16 << 20;
 
-/// Reads the text of files. The default one works on a thread of this process.
+/// Reads the text of files.
+///
+/// The default one works on a thread of this process. It gives up at the limit on time, but cannot stop that
+/// thread, or bound its memory.
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
     command: Option<Arc<[String]>>,
@@ -59,8 +62,9 @@ impl Decoder {
         }
         let bytes = host.read(file)?;
         let job = Job { extension: file.extension().into(), encoding: encoding.map(Into::into), want };
-        let outcome = match self.command.as_ref().filter(|_| !job.is_plain(&bytes)) {
-            None => blocking(move || Ok(job.run(&bytes))).await?,
+        let outcome = match &self.command {
+            _ if job.is_plain(&bytes) => blocking(move || Ok(job.run(&bytes))).await?,
+            None => blocking(move || Ok(watched(usize::MAX, move || job.run(&bytes)))).await?,
             Some(command) => {
                 let request = pack(&job, &bytes);
                 drop(bytes);
@@ -88,18 +92,18 @@ pub fn serve_decoder() -> ExitCode {
         eprintln!("this command is run by promptscript itself; to read a file, give it to unpack.mod");
         return ExitCode::from(2);
     };
-    let outcome = watched(move || job.run(&input[start..]));
+    let outcome = watched(MAX_MEMORY, move || job.run(&input[start..]));
     let text = outcome.as_ref().map_or("", |content| &content.text);
     let mut out = std::io::stdout().lock();
     let written = out.write_all(&pack(&outcome, text.as_bytes())).and_then(|()| out.flush());
     if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Gives up on work that takes too much memory or time.
+/// Gives up on work that takes too long, or brings the process to more than `memory` bytes.
 ///
 /// It watches resident memory because a limit on address space is not enforced on every system, and
 /// counts what an allocator only reserves.
-fn watched(work: impl FnOnce() -> read::Result<Content> + Send + 'static) -> read::Result<Content> {
+fn watched(memory: usize, work: impl FnOnce() -> read::Result<Content> + Send + 'static) -> read::Result<Content> {
     let (done, outcome) = mpsc::channel();
     std::thread::Builder::new().stack_size(STACK).spawn(move || done.send(work()).is_ok())?;
     let start = Instant::now();
@@ -109,8 +113,8 @@ fn watched(work: impl FnOnce() -> read::Result<Content> + Send + 'static) -> rea
             Err(RecvTimeoutError::Disconnected) => return Err(Unreadable::damaged("the reader broke down on it")),
             Err(RecvTimeoutError::Timeout) if start.elapsed() > MAX_TIME => break show_duration(MAX_TIME),
             Err(RecvTimeoutError::Timeout) => {
-                if memory_stats::memory_stats().is_some_and(|used| used.physical_mem > MAX_MEMORY) {
-                    break format!("{} of memory", show_size(MAX_MEMORY as u64));
+                if memory_stats::memory_stats().is_some_and(|used| used.physical_mem > memory) {
+                    break format!("{} of memory", show_size(memory as u64));
                 }
             }
         }
@@ -133,4 +137,16 @@ fn read_reply(reply: &[u8]) -> Option<read::Result<Content>> {
     let (outcome, start) = unpack::<read::Result<Content>>(reply)?;
     let text = str::from_utf8(&reply[start..]).ok()?;
     Some(outcome.map(|content| Content { text: text.into(), ..content }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_that_passes_the_limit_on_memory_is_given_up() {
+        let (_keep, never) = mpsc::channel::<()>();
+        let outcome = watched(1, move || never.recv().map(|()| Content::default()).map_err(Unreadable::damaged));
+        assert!(matches!(outcome, Err(Unreadable::TooLarge(why)) if why.ends_with("of memory")));
+    }
 }

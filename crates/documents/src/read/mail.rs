@@ -1,5 +1,6 @@
 //! A mail, followed by the text of what is attached to it.
 
+use mail_parser::mailbox::mbox::MessageIterator;
 use mail_parser::{MessageParser, MessagePart, MimeHeaders};
 use markkit::Format;
 
@@ -9,8 +10,29 @@ use crate::extension;
 /// How many mails deep, one forwarded inside another, the reading goes.
 const MAX_DEPTH: usize = 4;
 
+/// Reads a mail, or each mail of a mailbox. There, one that cannot be read is only a warning.
+pub fn read_file(bytes: &[u8]) -> Result<Content> {
+    if !bytes.starts_with(b"From ") {
+        return read(bytes, 0);
+    }
+    let mut all = Content::default();
+    for (mail, number) in MessageIterator::new(bytes).zip(1..) {
+        match read(mail?.contents(), 0) {
+            Ok(mail) => {
+                all.text.extend([if all.text.is_empty() { "" } else { "\n\n---\n\n" }, mail.text.trim_end()]);
+                all.warnings.extend(mail.warnings.iter().map(|warning| format!("in mail {number}, {warning}")));
+            }
+            Err(why) => all.warnings.push(why.of(&format!("mail {number}")).message),
+        }
+        if all.text.len() > MAX_TEXT {
+            return Err(Unreadable::too_large("its text is", MAX_TEXT));
+        }
+    }
+    Ok(all)
+}
+
 /// Reads a mail that is inside `depth` others. An attachment that cannot be read is only a warning.
-pub fn read(bytes: &[u8], depth: usize) -> Result<Content> {
+fn read(bytes: &[u8], depth: usize) -> Result<Content> {
     let mut mail = markup::read(bytes, Format::Eml)?;
     let Some(message) = MessageParser::default().parse(bytes) else { return Ok(mail) };
     for part in message.attachments() {

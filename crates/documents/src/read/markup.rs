@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use encoding_rs::Encoding;
 use markkit::ir::Node;
 use markkit::rules::ElementAction;
 use markkit::{DocumentHint, Format, Markkit};
@@ -14,6 +15,15 @@ const BOXES: &str =
     "div, section, article, main, header, footer, nav, aside, address, form, fieldset, legend, details, summary";
 /// Those elements are read as quotations under this title, which keeps them apart. No HTML can spell it.
 const BOX: &str = "\0";
+
+/// The legacy encoding that a page states. It does not count for a page that has since been saved as UTF-8.
+pub fn charset(page: &[u8]) -> Option<&'static str> {
+    static META: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r#"(?i-u)<meta\s[^>]*charset\s*=\s*["']?([\w-]+)"#).expect("a valid pattern")
+    });
+    str::from_utf8(page).err()?;
+    Some(Encoding::for_label_no_replacement(&META.captures(page)?[1])?.output_encoding().name())
+}
 
 /// A page, with the two things that markkit has no rule for put in other words first.
 pub fn html(page: &str) -> Result<Content> {

@@ -27,6 +27,9 @@ pub const MAX_TEXT: usize = 64 << 20;
 /// How long reading one file may take.
 pub const MAX_TIME: Duration = Duration::from_secs(120);
 
+/// The extension of a file of many mails.
+const MAILBOX: &str = "mbox";
+
 pub type Result<T> = std::result::Result<T, Unreadable>;
 
 /// Why a file was not read.
@@ -139,7 +142,7 @@ impl Job {
 
     /// The format by content, and by extension among those that are text.
     fn format(&self, bytes: &[u8]) -> Format {
-        let named = Format::from_extension(&self.extension);
+        let named = if self.extension == MAILBOX { Format::Eml } else { Format::from_extension(&self.extension) };
         let may_be_utf16 = self.encoding.is_some() || Encoding::for_bom(bytes).is_some();
         let has_nul = !may_be_utf16 && bytes.iter().take(8192).any(|&byte| byte == 0);
         match Format::sniff(bytes) {
@@ -158,11 +161,11 @@ impl Job {
             Format::PlainText => return Ok(Content { text: decoded()?.replace("\r\n", "\n"), ..Content::default() }),
             Format::Pdf => pdf::read(bytes)?,
             Format::Docx => docx::read(bytes)?,
-            Format::Html => markup::html(&decoded()?)?,
+            Format::Html => markup::html(&decode(bytes, self.encoding.as_deref().or_else(|| markup::charset(bytes)))?)?,
             // A mail states its own encodings. One that does not, and is not UTF-8, is like any other text.
-            Format::Eml => match mail::read(bytes, 0)? {
+            Format::Eml => match mail::read_file(bytes)? {
                 garbled if garbled.text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(bytes).is_err() => {
-                    mail::read(decoded()?.as_bytes(), 0)?
+                    mail::read_file(decoded()?.as_bytes())?
                 }
                 whole => whole,
             },

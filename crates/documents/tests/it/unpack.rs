@@ -236,3 +236,32 @@ fn a_mail_that_states_no_encoding_is_not_garbled() {
     assert!(run.call("unpack", mail.clone(), json!({})).unwrap_err().message.contains("encoding="));
     assert!(run.output("unpack", mail, json!({"encoding": "windows-1252"})).to_string().ends_with("café"));
 }
+
+#[test]
+fn a_mailbox_gives_each_mail_decoded() {
+    let mail = |subject: &str| {
+        format!(
+            "From a@example.org Mon Jan  1 09:00:00 2024\nSubject: {subject}\nContent-Type: text/plain; charset=utf-8\n\
+             Content-Transfer-Encoding: quoted-printable\n\n>From the caf=C3=A9\n\n"
+        )
+    };
+    let run = Run::default();
+    assert_eq!(
+        run.unpacked(run.file("all.mbox", mail("One") + &mail("Two"))),
+        "# One\n\nFrom the café\n\n---\n\n# Two\n\nFrom the café"
+    );
+}
+
+#[test]
+fn a_page_is_read_in_the_encoding_that_it_states() {
+    let run = Run::default();
+    for page in [
+        &b"<meta charset=windows-1251><p>\xe4\xe0"[..],
+        b"<META http-equiv='Content-Type' content='text/html; charset=KOI8-R'><p>\xc4\xc1",
+        "<meta charset=\"windows-1251\"><p>да".as_bytes(),
+    ] {
+        assert_eq!(run.unpacked(run.file("a.html", page)), "да");
+    }
+    let unstated = run.call("unpack", run.file("a.html", b"<p>\xe4\xe0"), json!({}));
+    assert_eq!(unstated.unwrap_err().kind, Some("encoding"));
+}
