@@ -133,7 +133,9 @@ fn classify(server: &Server, status: Option<StatusCode>, body: &Json, retry_afte
         ),
         Some(409 | 520..=524) => ModelError::Transient { message, retry_after },
         _ if status.is_none_or(promptscript_net::is_transient) => {
-            ModelError::Transient { message, retry_after: retry_after.or_else(|| retry_delay(body)) }
+            // A rate limit with no wait is like one whose wait was rounded to nothing, and unlike an outage.
+            let unstated = (code == Some(429)).then_some(Duration::ZERO);
+            ModelError::Transient { message, retry_after: retry_after.or_else(|| retry_delay(body)).or(unstated) }
         }
         _ => ModelError::Rejected(rejected("model-rejected")),
     }

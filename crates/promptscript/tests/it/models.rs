@@ -1,12 +1,15 @@
 //! What the runtime does around a model, against a mock server.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use futures::executor::block_on;
 use serde_json::json;
-use wiremock::ResponseTemplate;
+use wiremock::{MockServer, ResponseTemplate};
 
 use crate::support::{Ran, Scratch, says};
+use crate::tools::eventually;
 
 const JUDGE: &str = r#"outputJson($prompt ~= "a greeting");"#;
 const ASK: &str = r#"give "hello" to llm.mod as $r; outputText($r);"#;
@@ -56,7 +59,7 @@ fn a_rate_limit_is_waited_out_and_an_outage_goes_to_the_fallback() {
     let project = Scratch::new("");
     let seen = AtomicUsize::new(0);
     let _main = project.serve("main", move |request| match seen.fetch_add(1, Ordering::SeqCst) {
-        0..5 => refusal(429).insert_header("retry-after", "0"),
+        0..5 => refusal(429).insert_header("retry-after-ms", "1"),
         5 => says(request, "from main"),
         _ => refusal(503),
     });
@@ -65,6 +68,99 @@ fn a_rate_limit_is_waited_out_and_an_outage_goes_to_the_fallback() {
     let _spare = project.serve("spare", |request| says(request, "from spare"));
     assert_eq!(project.run(ASK, &[]).outputs(), json!(["from spare"]));
     assert!(project.cli(&["show", "last"]).stdout.contains("mock-spare"));
+}
+
+#[test]
+fn a_rate_limit_that_names_no_wait_gets_more_tries_than_an_outage() {
+    let (project, seen) = (Scratch::new(""), AtomicUsize::new(0));
+    let _main = project.serve("main", move |request| match seen.fetch_add(1, Ordering::SeqCst) {
+        0..4 => refusal(429),
+        _ => says(request, "at last"),
+    });
+    assert_eq!(project.run(ASK, &[]).outputs(), json!(["at last"]));
+}
+
+#[test]
+fn a_reply_that_stopped_at_its_token_limit_fails_though_it_parses() {
+    let project = Scratch::new("");
+    let choice = json!({"message": {"role": "assistant", "content": r#"{"match": true}"#}, "finish_reason": "length"});
+    let _model = project.serve("main", move |_| ResponseTemplate::new(200).set_body_json(json!({"choices": [choice]})));
+    assert!(project.run(JUDGE, &["--prompt", "hi"]).error("failed").contains("token limit"));
+}
+
+#[test]
+fn a_fence_or_a_tag_inside_a_json_string_is_part_of_the_answer() {
+    let (project, text) = (Scratch::new(""), "```json\n{}\n``` </think> done");
+    let _model = project.serve("main", move |request| says(request, json!({"body": text})));
+    let script = "type Note { body: text } give $prompt to extract.mod as $note: Note; outputText($note.output.body);";
+    assert_eq!(project.run(script, &["--prompt", text]).outputs(), json!([text]));
+}
+
+#[test]
+fn the_trace_says_why_a_text_matched() {
+    let project = Scratch::new("");
+    let _model = project.serve("main", |request| says(request, json!({"match": true})));
+    project.run(JUDGE, &["--prompt", "hi"]).outputs();
+    let trace = project.cli(&["show", "last", "--json"]).stdout;
+    assert!(
+        [r#""score":1"#, r#""threshold":0.5"#, r#""judge":"mock-main""#].iter().all(|part| trace.contains(part)),
+        "{trace}"
+    );
+}
+
+#[test]
+fn a_model_on_this_machine_is_not_reached_through_a_proxy() {
+    let (project, proxy) = (Scratch::new(""), block_on(MockServer::builder().start()));
+    let _model = project.serve("main", |request| says(request, "direct"));
+    project.write("main.pscript", ASK);
+    let mut command = project.command(&["run", "main.pscript", "--json"]);
+    command.env_remove("NO_PROXY").env_remove("no_proxy");
+    command.envs(["HTTP_PROXY", "http_proxy", "ALL_PROXY"].map(|name| (name, proxy.uri())));
+    assert_eq!(Ran::from(command.output().unwrap()).outputs(), json!(["direct"]));
+    assert!(block_on(proxy.received_requests()).unwrap().is_empty());
+}
+
+#[test]
+fn cancelling_drops_a_request_in_flight_and_a_retry_that_is_due() {
+    for response in [refusal(500).set_delay(Duration::from_secs(600)), refusal(429).insert_header("retry-after", "290")]
+    {
+        let project = Scratch::new("");
+        let model = project.serve("main", move |_| response.clone());
+        project.write("main.pscript", ASK);
+        let mut process = project.command(&["run", "main.pscript", "--json"]).spawn().unwrap();
+        eventually(|| !model.requests().is_empty());
+        let mut cancel = project.command(&["cancel", "last"]).spawn().unwrap();
+        eventually(|| process.try_wait().unwrap().is_some());
+        let codes = (process.wait().unwrap().code(), cancel.wait().unwrap().code());
+        assert_eq!((codes, model.requests().len()), ((Some(130), Some(0)), 1));
+    }
+}
+
+#[test]
+fn one_rate_limit_pauses_every_call_to_its_model() {
+    let (project, first) = (Scratch::new(""), OnceLock::new());
+    let model = project.serve("main", move |request| match first.set(Instant::now()) {
+        Ok(()) => refusal(429).insert_header("retry-after", "1"),
+        Err(now) => says(request, now - *first.get().unwrap() >= Duration::from_secs(1)),
+    });
+    project.configure("concurrency = 1");
+    let script =
+        "parallel foreach $i in range(3) as $all { give $i to llm.mod as $r; yield $r.output; } outputJson($all);";
+    assert_eq!((project.run(script, &[]).outputs(), model.requests().len()), (json!([["true", "true", "true"]]), 4));
+}
+
+#[test]
+fn a_decision_does_not_lean_to_its_first_case() {
+    for cases in [["urgent", "kind"], ["kind", "urgent"]] {
+        for (case, status) in [("it is kind", 0), ("case 7", 1)] {
+            let project = Scratch::new("");
+            let _model = project.serve("main", move |request| says(request, json!({"case": case})));
+            let cases = cases.map(|word| format!("case: it is {word} {{\n@echo(\"{word}\")\n}}\n")).concat();
+            project.write("main.idyllic", format!("@echo(\"Thank you\")\n\ndecision {{\n{cases}}}\n"));
+            let ran = project.cli(&["run", "main.idyllic"]);
+            assert_eq!((ran.code, ran.stdout.trim()), (status, if status == 0 { "kind" } else { "" }), "{ran:#?}");
+        }
+    }
 }
 
 #[test]

@@ -26,6 +26,7 @@ async fn a_rate_limit_is_waited_out_but_an_empty_account_is_not() {
     for provider in ["openai", "anthropic"] {
         let limited = error(429, json!({ "message": "Slow down" })).insert_header("retry-after", "7");
         check(provider, limited, "wait 7", "Slow down").await;
+        check(provider, error(429, json!({ "message": "Slow down" })), "wait 0", "Slow down").await;
     }
     check("openai", error(429, json!({ "message": "No", "code": "insufficient_quota" })), "operator", "used up").await;
     check("anthropic", error(400, json!({ "message": "Your credit balance is too low" })), "operator", "used up").await;
@@ -61,7 +62,7 @@ async fn outages_are_transient() {
 
 #[tokio::test]
 async fn status_200_is_judged_by_its_body() {
-    check("openai", error(200, json!({ "message": "Provider is busy", "code": 429 })), "transient", "Provider is busy")
+    check("openai", error(200, json!({ "message": "Provider is busy", "code": 429 })), "wait 0", "Provider is busy")
         .await;
     check("openai", error(200, json!({ "message": "Out of credits", "code": 402 })), "operator", "Out of credits")
         .await;

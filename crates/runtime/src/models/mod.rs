@@ -20,7 +20,7 @@ use crate::lock;
 
 /// How many times a model is asked in all for an answer that can be used.
 const ANSWERS: usize = 3;
-/// How many rounds an outage gets, and a rate limit that says when to come back.
+/// How many rounds an outage gets, and a rate limit.
 const OUTAGE_ROUNDS: u32 = 4;
 const RATE_LIMIT_ROUNDS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -227,9 +227,7 @@ impl Models {
                 Err(transient) => transient,
             };
             let name = seat.role.model.name();
-            let backoff = FIRST_PAUSE * 2u32.pow(failures[index]);
-            // A wait of nothing, which is how servers round a short one, must not use up every round at once.
-            let pause = asked_for.map_or(backoff, |asked| asked.max(backoff / 32));
+            let pause = pause(asked_for, failures[index]);
             failures[index] += 1;
             let rounds = if asked_for.is_some() { RATE_LIMIT_ROUNDS } else { OUTAGE_ROUNDS };
             if pause <= LONGEST_PAUSE {
@@ -248,6 +246,17 @@ impl Models {
                 }
             }
         }
+    }
+}
+
+/// How long to hold off after a failure that follows `earlier` others.
+fn pause(asked_for: Option<Duration>, earlier: u32) -> Duration {
+    let backoff = FIRST_PAUSE * 2u32.pow(earlier);
+    match asked_for {
+        None => backoff,
+        // It may be a short wait that was rounded down, or a limit by the minute, which the rounds must outlast.
+        Some(Duration::ZERO) => (FIRST_PAUSE / 32 * 4u32.pow(earlier)).min(Duration::from_secs(60)),
+        Some(asked) => asked.max(backoff / 32),
     }
 }
 
@@ -367,5 +376,16 @@ impl Session for Screened<'_> {
 
     fn read(&self, file: &File) -> Result<Vec<u8>, Fault> {
         self.session.read(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_rounds_of_a_rate_limit_with_no_wait_outlast_a_minute() {
+        let waited: Duration = (0..RATE_LIMIT_ROUNDS - 1).map(|earlier| pause(Some(Duration::ZERO), earlier)).sum();
+        assert!(waited > Duration::from_secs(60));
     }
 }
