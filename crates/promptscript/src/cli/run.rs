@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use promptscript::core::units::show_size;
 use promptscript::{
-    Diagnostic, End, Fault, Inputs, Project, Runtime, Start, Trigger, Value, read_text, read_text_from,
+    Diagnostic, End, Fault, Inputs, Limits, Project, Runtime, Start, Trigger, Value, read_text, read_text_from,
 };
 
 use super::Context;
@@ -66,6 +67,11 @@ pub fn read(project: &Project, path: &Path) -> Result<(String, String), Fault> {
 
 fn read_json(project: &Project, path: &Path) -> Result<Value, Fault> {
     let (text, name) = read(project, path)?;
+    // A list takes up to twice its size while it grows.
+    let (needed, most) = (promptscript_script::size_of_json(&text) as u64 * 2, project.limits.memory as u64);
+    if needed > most {
+        return Err(Limits::exceeded("memory", format!("{} for {name}", show_size(needed)), show_size(most)));
+    }
     Value::parse_json(&text).map_err(|error| {
         Fault::new("invalid-json", format!("{name} is not valid JSON: {error}"))
             .hint("JSON has double quotes around keys and texts, and no comments, code fences, NaN or last commas")

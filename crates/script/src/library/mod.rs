@@ -215,15 +215,21 @@ pub fn duration(value: &Value) -> Result<Duration, Fault> {
     })
 }
 
-fn parse_json(context: &mut Context, args: Args) -> Result<Value, Fault> {
+/// The fewest bytes that a JSON text takes once it is read.
+pub fn size_of_json(text: &str) -> usize {
     // Each comma or bracket outside a string is a value, which takes many times the byte that it is written in.
-    let (text, mut quoted, mut escaped) = (args.text(0)?, false, false);
+    let (mut quoted, mut escaped) = (false, false);
     let starts_value = |byte: &u8| {
         quoted ^= *byte == b'"' && !escaped;
         escaped = !escaped && *byte == b'\\';
         !quoted && matches!(byte, b',' | b'[')
     };
-    context.budget.allow(text.bytes().filter(starts_value).count() * size_of::<Value>())?;
+    text.bytes().filter(starts_value).count() * size_of::<Value>()
+}
+
+fn parse_json(context: &mut Context, args: Args) -> Result<Value, Fault> {
+    let text = args.text(0)?;
+    context.budget.allow(size_of_json(&text))?;
     json(&text)
 }
 

@@ -22,6 +22,8 @@ pub struct Branch {
     pub guards: Vec<Guard>,
     pub namer: Namer,
     pub state: State,
+    /// The arguments of the call that it waits on, which are memory that the run holds.
+    pub lent: Vec<Value>,
     /// What it must stop for, as soon as it can.
     pub signal: Option<Signal>,
     /// Whether that signal cannot wait for a write to finish.
@@ -219,6 +221,7 @@ impl Branch {
             _ => &[],
         });
         let forked = if let State::Forked(fork) = &self.state { Some(fork.values()) } else { None };
-        self.stack.iter().chain(undos.flat_map(|undo| &undo.captured)).chain(forked.into_iter().flatten())
+        let held = self.stack.iter().chain(&self.lent);
+        held.chain(undos.flat_map(|undo| &undo.captured)).chain(forked.into_iter().flatten())
     }
 }

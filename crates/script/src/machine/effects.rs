@@ -69,6 +69,7 @@ impl Run {
             Ok(given) => given.into_iter(),
             Err(cause) => return self.conclude(code, branch, call, &EffectId::new(), cause).map(|()| Next::Continue),
         };
+        branch.lent.extend_from_slice(unwrapped.as_slice());
         let input = unwrapped.next().unwrap_or_default();
         let params =
             if site.params.is_empty() { Object::new() } else { site.params.iter().cloned().zip(unwrapped).collect() };
@@ -125,6 +126,7 @@ impl Run {
             }
         };
         branch.state = State::Ready;
+        branch.lent.clear();
         if let Err(signal) = self.accept(code, branch, id, awaited, outcome) {
             branch.signal = Some(Signal::merge(branch.signal.take(), signal));
         }
@@ -182,6 +184,7 @@ impl Run {
             self.ledger(branch).into_iter().for_each(|ledger| ledger.remaining.push(write.unknown()));
         }
         if let State::Waiting(id, _) = take(&mut branch.state) {
+            branch.lent.clear();
             self.abandon(id);
         }
         Next::Continue

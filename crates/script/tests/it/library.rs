@@ -17,6 +17,11 @@ fn text_is_counted_in_characters() {
 }
 
 #[test]
+fn a_pattern_that_would_backtrack_for_ever_ends() {
+    gives(r#"$s = "a"; repeat 12 { $s += $s; } outputJson(matches($s + "!", "^(a+)+$"));"#, "false");
+}
+
+#[test]
 fn numbers_round_as_they_print() {
     evaluates(
         "round(1.005, 2), round(-2.5), round(1250, -2), floor(0.7 / 0.1), floor(-0.5), abs(-3)",

@@ -192,6 +192,7 @@ fn growth_is_refused_and_cannot_be_caught() {
         ("repeat 999 { $a = [$a]; }", "nested"),
         ("repeat 999 { $a[0] = $a; }", "nested"),
         ("parallel foreach $i in range(999) limit 999 { sleep(1s); }", "`memory`"),
+        ("repeat 14 { $s += $s; } parallel foreach $i in range(99) limit 99 { give $s + $i to send.mod; }", "`memory`"),
         ("while ($s != 1) { }", "loop_iterations"),
         ("repeat 14 { $s += $s; } hoard($s);", "`memory`"),
         ("repeat 14 { $s += $s; } parallel foreach $i in range(99) { yield $s + $i; }", "nothing"),
