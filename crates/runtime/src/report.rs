@@ -14,6 +14,11 @@ pub trait Observer: Send + Sync {
     fn stays(&self) -> bool {
         false
     }
+
+    /// Whether it has queued more events than it should. The run then waits, but can still be cancelled.
+    fn is_behind(&self) -> bool {
+        false
+    }
 }
 
 /// An observer whose runs wait for their answers in this process.
@@ -26,6 +31,10 @@ impl<O: Observer> Observer for Staying<O> {
 
     fn stays(&self) -> bool {
         true
+    }
+
+    fn is_behind(&self) -> bool {
+        self.0.is_behind()
     }
 }
 

@@ -12,6 +12,7 @@ mod lsp;
 mod manager;
 mod mcp;
 mod modules;
+mod outlet;
 mod print;
 mod questions;
 mod run;

@@ -2,12 +2,15 @@
 //! a file or a model cannot steer the terminal.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::path::Path;
 
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use promptscript::core::without_escapes;
 use promptscript::{Diagnostic, RunStatus};
+
+use super::outlet::Stream;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -36,25 +39,33 @@ pub fn status(status: RunStatus) -> String {
 
 /// A line of a listing, whose styles are dropped where they would not show.
 pub fn out(line: impl Display) {
-    let _ = writeln!(anstream::stdout(), "{line}");
+    Stream::Out.write(styled(line, AutoStream::choice(&std::io::stdout())));
 }
 
 /// As [`out`], on standard error.
 pub fn err(line: impl Display) {
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+    Stream::Err.write(styled(line, AutoStream::choice(&std::io::stderr())));
+}
+
+fn styled(line: impl Display, choice: ColorChoice) -> Vec<u8> {
+    let mut bytes = AutoStream::new(Vec::new(), choice);
+    let _ = writeln!(bytes, "{line}");
+    bytes.into_inner()
 }
 
 /// A user's own text, which a pipe gets byte for byte.
 pub fn data(text: &str) {
-    let mut stdout = std::io::stdout().lock();
-    let text = if stdout.is_terminal() { without_escapes(text).into() } else { std::borrow::Cow::Borrowed(text) };
-    let _ = write!(stdout, "{text}{}", if text.ends_with('\n') { "" } else { "\n" });
+    let mut text = if Stream::Out.is_terminal() { without_escapes(text) } else { text.into() };
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    Stream::Out.write(text.into_bytes());
 }
 
 pub fn json(value: &impl serde::Serialize) {
     let mut line = serde_json::to_vec(value).expect("every key is a string");
     line.push(b'\n');
-    let _ = std::io::stdout().write_all(&line);
+    Stream::Out.write(line);
 }
 
 pub fn diagnostic(diagnostic: &Diagnostic) {

@@ -15,13 +15,15 @@ use tokio::sync::mpsc;
 
 use super::print::{self, BOLD, DIM, WARY, count, paint, plain};
 use super::signals::Signals;
-use super::{Context, manager, questions};
+use super::{Context, manager, outlet, questions};
 
 const TICK: Duration = Duration::from_millis(90);
 /// Where there is no bar, this many lines of progress are printed freely, and then one a second.
 const FREE_LINES: u32 = 200;
 /// How much of a streamed reply is shown.
 const STREAM_WIDTH: usize = 70;
+/// How long a cancelled run's reader gets to take what is left.
+const LAST_WORDS: Duration = Duration::from_secs(5);
 
 /// Shows a run's events.
 pub struct Viewer<'a> {
@@ -52,6 +54,7 @@ struct Display {
 
 /// Runs something that ends in an `end` event, cancelling it on a signal. Gives the exit status.
 pub async fn watch(context: &Context, work: impl AsyncFnOnce(&Runtime, &Viewer) -> Result<End, Diagnostic>) -> u8 {
+    outlet::open();
     let runtime = context.runtime();
     let (viewer, waits) = Viewer::attending(runtime.as_ref().ok(), context.json);
     let end = match &runtime {
@@ -63,7 +66,14 @@ pub async fn watch(context: &Context, work: impl AsyncFnOnce(&Runtime, &Viewer) 
         },
         Err(error) => Err(error.clone()),
     };
-    end.unwrap_or_else(|error| End::refuse([error], &viewer)).status.exit_code()
+    let status = end.unwrap_or_else(|error| End::refuse([error], &viewer)).status;
+    let mut signals = Signals::new();
+    tokio::select! {
+        () = outlet::drained() => {}
+        () = signals.next() => {}
+        () = tokio::time::sleep(LAST_WORDS), if status == RunStatus::Cancelled => {}
+    }
+    status.exit_code()
 }
 
 /// Cancels the run at each signal. It returns only if there is no run to wait for.
@@ -266,6 +276,10 @@ impl Observer for Viewer<'_> {
 
     fn stays(&self) -> bool {
         self.attended.load(Ordering::Relaxed)
+    }
+
+    fn is_behind(&self) -> bool {
+        outlet::is_behind()
     }
 }
 

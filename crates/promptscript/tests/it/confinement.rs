@@ -1,6 +1,8 @@
 //! Paths, limits, secrets, and modules that break their contract.
 
+use std::io::{BufRead, BufReader};
 use std::os::unix::fs::symlink;
+use std::process::{Command, Stdio};
 
 use futures::executor::block_on;
 use serde_json::json;
@@ -87,6 +89,27 @@ fn a_url_module_gets_the_same_request_with_its_token() {
     let ran =
         Ran::from(project.command(&["run", "main.pscript", "--json"]).env("CRM_KEY", "a-token").output().unwrap());
     assert_eq!(ran.outputs(), json!([[["add", "note", {"tag": "x"}], "unknown"]]));
+}
+
+#[test]
+fn a_private_certificate_is_trusted_only_once_it_is_named() {
+    let project = Scratch::new("");
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out cert.pem \
+        -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    let made = Command::new("openssl").args(request.split(' ')).current_dir(project.path("")).output();
+    if !made.is_ok_and(|made| made.status.success()) {
+        return eprintln!("SKIPPED: openssl cannot make a certificate");
+    }
+    let mut python = Command::new("python3");
+    python.args(["-c", include_str!("tls_module.py")]).current_dir(project.path(""));
+    let mut server = python.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    project.configure(&format!("[modules.safe]\nurl = 'https://127.0.0.1:{port}'\noutput = 'text'"));
+    let refused = project.run(r#"give "a" to safe.mod as $r; outputText($r.output ?? $r.error);"#, &[]);
+    let trusted = project.command(&["run", "main.pscript", "--json"]).env("SSL_CERT_FILE", "cert.pem").output();
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert!(refused.outputs()[0].as_str().unwrap().contains("certificate"));
+    assert_eq!(Ran::from(trusted.unwrap()).outputs(), json!(["secure"]));
 }
 
 #[test]
@@ -186,6 +209,98 @@ fn a_limit_lets_the_writes_in_flight_finish() {
     let ran = project.run("parallel foreach $i in range(length($prompt) + 8) { give $i to send.mod; }", &[]);
     assert!(ran.error("failed").contains("module_calls"));
     assert_eq!((calls(&project, "input").as_array().unwrap().len(), &ran.end()["unknown"]), (3, &json!([])));
+}
+
+/// A write that says when it is under way, and a read that waits for that.
+const SLOW: &str = r#"give "EXEC Path('sending').touch(); time.sleep(1)" to send.mod;"#;
+const MEANWHILE: &str = r#"give "EXEC while not Path('sending').exists(): time.sleep(0.01)" to look.mod;"#;
+
+#[test]
+fn a_write_in_flight_finishes_whatever_ends_its_siblings() {
+    for (limit, sibling, words) in [
+        ("loop_iterations = 50", r#"while ($prompt == "") { }"#, "loop_iterations"),
+        ("output_size = '4KiB'", r#"$s = "a"; repeat 40 { $s += $s; }"#, "output_size"),
+        ("output_size = '4KiB'", r#"while ($prompt == "") { outputText("some output"); }"#, "output_size"),
+        ("", "outputJson(1 / length($prompt));", "zero"),
+    ] {
+        let project = project(&format!("[limits]\n{limit}"));
+        let ran = project.run(&format!("parallel {{ {SLOW} {{ {MEANWHILE} {sibling} }} }}"), &[]);
+        assert!(ran.error("failed").contains(words), "{ran:#?}");
+        assert_eq!(ran.end()["unknown"], json!([]), "{sibling}");
+        project.write("main.pscript", format!("{SLOW} outputText($lastoutput.success);"));
+        assert_eq!(project.cli(&["rerun", "last", "--json"]).outputs(), json!(["true"]));
+        assert_eq!(calls(&project, "input").as_array().unwrap().len(), 2);
+    }
+}
+
+#[test]
+fn a_write_that_outlived_its_branch_does_not_upset_a_resume() {
+    let project = project("");
+    let script = format!(
+        r#"try {{ parallel {{ {SLOW} {{ {MEANWHILE} outputJson(1 / length($prompt)); }} }} }} catch {{ }}
+           give "Go on?" to approve.mod; outputText("on");"#
+    );
+    let resumed = project.cli(&["approve", &project.run(&script, &[]).question(), "--json"]);
+    assert_eq!((resumed.outputs(), &resumed.end()["unknown"]), (json!(["on"]), &json!([])));
+}
+
+#[test]
+fn the_time_limit_waits_for_a_write_but_not_for_ever() {
+    let project = project("[limits]\ntime = '3s'");
+    let ran = project.run(r#"give "EXEC time.sleep(3)" to send.mod; give "next" to send.mod;"#, &[]);
+    assert!(ran.error("failed").contains("`time`"));
+    assert_eq!((calls(&project, "input"), &ran.end()["unknown"]), (json!(["EXEC time.sleep(3)"]), &json!([])));
+
+    let hung = crate::tools::project("[limits]\ntime = '500ms'").run(r#"give "HANG" to send.mod;"#, &[]);
+    assert_eq!(hung.end()["unknown"], json!([{"module": "send", "line": 1}]));
+}
+
+#[test]
+fn an_input_that_would_not_fit_in_memory_is_refused_unread() {
+    let project = project("[limits]\nmemory = '1MiB'");
+    project.write("wide.json", format!("[{}1]", "{},".repeat(50_000)));
+    assert!(project.run("takeInJson();", &["--input", "wide.json"]).error("invalid").contains("`memory`"));
+
+    std::fs::File::create(project.path("vast.txt")).unwrap().set_len(1 << 40).unwrap();
+    let ran =
+        project.run("give $file to unpack.mod as $r; outputText($r.metadata.error_kind);", &["--file", "vast.txt"]);
+    assert_eq!(ran.outputs(), json!(["too_large"]));
+}
+
+#[test]
+fn a_module_that_never_reads_its_request_times_out() {
+    let project = Scratch::new("[modules.deaf]\ncommand = ['sleep', '600']\neffect = 'read'\ntimeout = '200ms'");
+    let script = r#"$s = "a"; repeat 20 { $s += $s; } give $s to deaf.mod as $r; outputText($r.metadata.error_kind);"#;
+    assert_eq!(project.run(script, &[]).outputs(), json!(["timeout"]));
+}
+
+#[test]
+fn a_script_imports_nothing_from_outside_its_project() {
+    let (project, outside) = (Scratch::new(""), Scratch::new(""));
+    outside.write("lib.pscript", "function f() { return 1; }");
+    let library = outside.path("lib.pscript");
+    symlink(&library, project.path("link.pscript")).unwrap();
+    let beside = library.strip_prefix(library.ancestors().nth(2).unwrap()).unwrap();
+    for path in [library.display().to_string(), format!("../{}", beside.display()), "link.pscript".into()] {
+        let ran = project.run(&format!("import \"{path}\" as lib; outputJson(lib.f());"), &[]);
+        assert_eq!(ran.end()["error"]["code"], "unavailable-file", "{ran:#?}");
+    }
+}
+
+#[test]
+fn odd_bytes_in_a_workflow_give_a_result_or_name_their_cause() {
+    let project = Scratch::new("");
+    for (bytes, code, words) in [
+        (&b""[..], 0, ""),
+        ("\u{feff}outputText(\"🙂 \u{5d0}\");\r\n".as_bytes(), 0, "🙂 \u{5d0}"),
+        (b"outputText(\"caf\xe9\");", 2, "UTF-8"),
+        (b"outputText(1);\0", 2, "invalid-character"),
+        ("outputText(\"🙂\"); \u{202e}🙂".as_bytes(), 2, "invalid-character"),
+    ] {
+        project.write("main.pscript", bytes);
+        let ran = project.cli(&["run", "main.pscript"]);
+        assert!(ran.code == code && (ran.stdout.contains(words) || ran.stderr.contains(words)), "{ran:#?}");
+    }
 }
 
 #[test]

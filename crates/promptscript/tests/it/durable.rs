@@ -431,3 +431,43 @@ fn an_undo_in_a_called_workflow_comes_first_and_outlives_a_limit() {
     hanging.finish();
     assert_eq!(calls(&project, "input"), json!(["hold", "free", "a", "b", "HANG", "undo b", "undo a"]));
 }
+
+#[test]
+fn a_rerun_first_undoes_the_transaction_that_the_old_run_left_open() {
+    let project = crashed(
+        r#"transaction { give "hold" to send.mod undo { give "free" to send.mod; } give "HANG" to look.mod; }"#,
+    );
+    project.write("main.pscript", r#"give "other" to send.mod;"#);
+    project.cli(&["rerun", "last", "--json"]).outputs();
+    assert_eq!(calls(&project, "input"), json!(["hold", "HANG", "free", "other"]));
+}
+
+#[test]
+fn a_rerun_reads_again_what_someone_else_changed_in_the_workspace() {
+    let project = project("workspace = ['in']");
+    ["in/a.txt", "in/b.txt", "in/count.txt"].iter().for_each(|name| project.write(name, "one"));
+    let script = r#"give "in/count.txt" to unpack.mod as $count;
+        give $count + "!" to files.mod.save with folder="in", name="count.txt", overwrite=true;
+        give "in/b.txt" to open.mod; give "in/a.txt" to unpack.mod as $a; outputText($a);"#;
+    assert_eq!(project.run(script, &[]).outputs(), json!(["one"]));
+    for text in ["two", "three"] {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        project.write("in/a.txt", text);
+        for _ in 0..2 {
+            assert_eq!(project.cli(&["rerun", "last", "--json"]).outputs(), json!([text]));
+        }
+    }
+    assert_eq!((project.read("in/count.txt"), calls(&project, "input")), ("one!".into(), json!(["in/b.txt"])));
+}
+
+#[test]
+fn a_reader_that_has_stalled_holds_a_run_back_but_not_its_cancellation() {
+    let project = project("");
+    let flood = r#"$s = "a"; repeat 14 { $s += $s; } give "a" to look.mod; repeat 9000 { feedback($s); sleep(0); } give "b" to look.mod;"#;
+    project.write("main.pscript", flood);
+    let mut process = project.command(&["run", "main.pscript", "--json"]).spawn().unwrap();
+    eventually(|| calls(&project, "input") == json!(["a"]));
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert_eq!(project.cli(&["cancel", "last"]).code, 0);
+    assert_eq!((process.wait().unwrap().code(), calls(&project, "input")), (Some(130), json!(["a"])));
+}

@@ -305,3 +305,14 @@ fn a_server_has_time_to_save_once_its_input_is_closed() {
     assert_eq!(scratch.read("saved"), "yes");
     assert_no_orphans(&scratch);
 }
+
+#[test]
+fn the_server_of_a_run_that_was_killed_is_ended_by_the_next_run() {
+    let scratch = unruly("");
+    scratch.write("main.pscript", "give null to odd.mod.hang as $r; outputText($r);");
+    let mut process = scratch.command(&["run", "main.pscript"]).spawn().unwrap();
+    crate::tools::eventually(|| scratch.read("messages.jsonl").contains("tools/call"));
+    process.kill().and_then(|()| process.wait()).unwrap();
+    scratch.run("outputText(1);", &[]).outputs();
+    assert_no_orphans(&scratch);
+}

@@ -1,15 +1,16 @@
 //! A call's way through the door: arguments, budget, destinations, intent, attempts.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use promptscript_core::{Call, CallResult, EffectKind, Failure, Object, Offer, Outcome, Type, Value, excerpt, units};
+use promptscript_core::{
+    Call, CallResult, EffectId, EffectKind, Failure, Object, Offer, Outcome, Type, Value, excerpt, units,
+};
 
 use super::door::Passage;
 use super::host::CallHost;
 use super::people::Question;
 use super::remote::Desk;
-use super::run::Halt;
+use super::run::{Halt, Run};
 use crate::adapters::{Arguments, Resolve, bind, conform};
 use crate::journal::Kind;
 use crate::registry::Backend;
@@ -54,11 +55,11 @@ enum Route<'a> {
 }
 
 /// Counts a write as in flight.
-struct Sending<'a>(&'a AtomicUsize);
+struct Sending<'a>(&'a Run<'a>, &'a EffectId);
 
 impl Drop for Sending<'_> {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
+        lock(&self.0.sending).remove(self.1);
     }
 }
 
@@ -169,8 +170,8 @@ impl Passage<'_> {
         let writes = offer.effect == EffectKind::Write;
         // Once it is paid for, a write goes out even if another branch passes a limit meanwhile.
         let _sending = writes.then(|| {
-            run.sending.fetch_add(1, Ordering::Relaxed);
-            Sending(&run.sending)
+            lock(&run.sending).insert(request.id.clone());
+            Sending(run, &request.id)
         });
         let _undrained = if writes && run.desk().is_none() { Some(run.runtime.writes.read().await) } else { None };
         match offer.effect {

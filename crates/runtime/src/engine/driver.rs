@@ -21,6 +21,8 @@ use crate::{lock, to_json};
 
 /// How many steps a run takes before it lets others have a turn.
 const TURN: u64 = 128;
+/// How often to look whether the observer has caught up.
+const CATCH_UP: Duration = Duration::from_millis(2);
 
 /// Why the machine goes no further.
 enum Pause {
@@ -52,7 +54,10 @@ impl<'a> Driver<'a> {
     pub async fn drive(&mut self, mut status: Status) -> End {
         loop {
             let finale = match self.advance(status).await {
-                Pause::Finished(ending) => self.player.conclude(ending),
+                Pause::Finished(ending) => {
+                    self.flights.wind_down().await;
+                    self.player.conclude(ending)
+                }
                 Pause::Waiting => Finale { status: RunStatus::Waiting, diagnostic: None },
                 Pause::Broken(fault) => return Box::pin(self.break_off(fault)).await,
             };
@@ -98,10 +103,10 @@ impl<'a> Driver<'a> {
     /// Waits until the machine has been given an outcome or been interrupted.
     async fn unblock(&mut self) -> Result<(), Pause> {
         let run = self.run;
-        if self.is_overdue() {
-            run.stopping.store(true, Ordering::Release);
-        }
         loop {
+            if self.is_overdue() {
+                run.stopping.store(true, Ordering::Release);
+            }
             let landing = self.next_landing().await.map_err(Pause::Broken)?;
             if run.is_idle() {
                 run.set_idle(false);
@@ -109,7 +114,7 @@ impl<'a> Driver<'a> {
             }
             match landing {
                 Some((id, Ok(outcome))) => {
-                    if let Some(flight) = self.flights.remove(&id).filter(|flight| flight.is_call) {
+                    if let Some(flight) = self.flights.land(&id).filter(|flight| flight.is_call) {
                         run.budget.count_failure(&outcome);
                         self.warn(&outcome, &flight.site);
                         if !is_unknown(&outcome) {
@@ -174,7 +179,7 @@ impl<'a> Driver<'a> {
             if idle || self.player.interrupted {
                 return Poll::Pending;
             }
-            let left = self.time_left();
+            let left = self.time_left(if self.is_overdue() { run.grace() } else { Duration::ZERO });
             self.alarm.get_or_insert_with(|| run.sleep(left)).as_mut().poll(context).map(|()| Ok(None))
         })
         .await
@@ -185,17 +190,26 @@ impl<'a> Driver<'a> {
         self.run.observer.stays() || !self.run.log.keeps()
     }
 
-    fn time_left(&self) -> Duration {
-        self.run.workflow.limits().time.saturating_sub(Duration::from_millis(self.run.active().max(0) as u64))
+    /// The time until the limit has been passed by `extra`.
+    fn time_left(&self, extra: Duration) -> Duration {
+        let active = Duration::from_millis(self.run.active().max(0) as u64);
+        self.run.workflow.limits().time.saturating_add(extra).saturating_sub(active)
     }
 
     fn is_overdue(&self) -> bool {
-        !self.player.interrupted && (self.time_left().is_zero() || self.run.desk().is_some_and(Desk::is_full))
+        !self.player.interrupted && (self.time_left(Duration::ZERO).is_zero() || self.is_full())
+    }
+
+    fn is_full(&self) -> bool {
+        self.run.desk().is_some_and(Desk::is_full)
     }
 
     fn is_stop_due(&self, idle: bool) -> bool {
-        let settled = self.refused.is_some() && self.run.sending.load(Ordering::Relaxed) == 0;
-        !self.player.interrupted && (self.run.log.is_cancelled() || settled || (!idle && self.is_overdue()))
+        let is_quiet = || lock(&self.run.sending).is_empty();
+        let settled = self.refused.is_some() && is_quiet();
+        let is_late =
+            || self.is_overdue() && (is_quiet() || self.is_full() || self.time_left(self.run.grace()).is_zero());
+        !self.player.interrupted && (self.run.log.is_cancelled() || settled || (!idle && is_late()))
     }
 
     /// Interrupts the machine if the run is cancelled, out of time or over its budget.
@@ -222,6 +236,7 @@ impl<'a> Driver<'a> {
 
     pub fn interrupt(&mut self, interruption: Interruption, site: Option<Arc<Site>>) {
         self.run.stopping.store(true, Ordering::Release);
+        self.flights.is_urgent = true;
         let ending = self.ending(interruption, site);
         self.player.interrupt(ending);
     }
@@ -257,6 +272,9 @@ impl<'a> Driver<'a> {
                 player.screen.retract_success();
             }
             player.screen.unsent.drain(..).for_each(|event| run.observer.event(event));
+        }
+        while run.observer.is_behind() && !self.player.interrupted && !self.is_stop_due(false) {
+            run.sleep(CATCH_UP).await;
         }
         Ok(())
     }

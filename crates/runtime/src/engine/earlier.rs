@@ -37,7 +37,7 @@ pub(super) struct Ancestor<'a> {
     pub records: &'a [Record],
     /// Whether its machine ran to its end, so that no `undo` was left half done.
     pub finished: bool,
-    /// The supplied files that have changed since, by path and by name, as JSON.
+    /// The files that have changed since, by path and by name, as JSON.
     pub stale: &'a [String],
 }
 

@@ -1,6 +1,7 @@
 //! The effects that a run is carrying out.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -10,6 +11,7 @@ use futures::stream::FuturesUnordered;
 use promptscript_core::{BoxFuture, Effect, EffectId, Outcome, Request, Site};
 
 use super::door::perform;
+use super::past::is_unknown;
 use super::run::{Halt, Run};
 use crate::lock;
 
@@ -28,11 +30,17 @@ pub(super) struct Flights<'a> {
     futures: FuturesUnordered<Abortable<BoxFuture<'a, Landing>>>,
     pub by_id: HashMap<EffectId, Flight, foldhash::fast::RandomState>,
     deadlines: usize,
+    /// The writes in flight that the machine has abandoned, each with its time to finish. To stop one at once
+    /// would leave nobody knowing whether it happened.
+    stragglers: BTreeMap<EffectId, (AbortHandle, BoxFuture<'a, ()>)>,
+    /// Whether what the machine now abandons is stopped at once, because its time is up or it was cancelled.
+    pub is_urgent: bool,
 }
 
 impl<'a> Flights<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        Self { run, futures: FuturesUnordered::new(), by_id: HashMap::default(), deadlines: 0 }
+        let (futures, by_id, stragglers) = Default::default();
+        Self { run, futures, by_id, deadlines: 0, stragglers, is_urgent: false }
     }
 
     pub fn start(&mut self, request: Request) {
@@ -44,12 +52,37 @@ impl<'a> Flights<'a> {
         self.futures.push(Abortable::new(Box::pin(async move { (id, perform(run, request).await) }), registration));
     }
 
-    pub fn remove(&mut self, id: &EffectId) -> Option<Flight> {
+    /// Takes out an effect whose outcome the machine is about to be given.
+    pub fn land(&mut self, id: &EffectId) -> Option<Flight> {
+        self.remove(id).inspect(|flight| self.is_urgent = flight.is_deadline)
+    }
+
+    fn remove(&mut self, id: &EffectId) -> Option<Flight> {
         self.by_id.remove(id).inspect(|flight| self.deadlines -= usize::from(flight.is_deadline))
     }
 
     pub fn abandon(&mut self, id: &EffectId) {
-        self.remove(id).inspect(|flight| flight.abort.abort());
+        let (run, Some(flight)) = (self.run, self.remove(id)) else { return };
+        if self.is_urgent || !lock(&run.sending).contains(id) {
+            flight.abort.abort();
+        } else {
+            self.stragglers.insert(id.clone(), (flight.abort, run.sleep(run.grace())));
+        }
+    }
+
+    /// Abandons all that a finished machine has left, and waits for the writes among it unless the run is cancelled.
+    pub async fn wind_down(&mut self) {
+        let mut left: Vec<_> = self.by_id.keys().cloned().collect();
+        left.sort_unstable();
+        left.iter().for_each(|id| self.abandon(id));
+        poll_fn(|context| {
+            if !self.stragglers.is_empty() {
+                self.run.log.signals().driver.register(context.waker());
+                self.poll(context);
+            }
+            if self.stragglers.is_empty() || self.run.log.is_cancelled() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await
     }
 
     pub fn abandon_all(&mut self) {
@@ -59,10 +92,22 @@ impl<'a> Flights<'a> {
     /// Lets the effects go on, and gives the first that ends.
     pub fn poll(&mut self, context: &mut Context) -> Option<Landing> {
         while let Poll::Ready(Some(ended)) = self.futures.poll_next_unpin(context) {
-            if let Ok(landing) = ended {
-                return Some(landing);
+            let Ok((id, outcome)) = ended else { continue };
+            if self.stragglers.remove(&id).is_none() {
+                return Some((id, outcome));
+            }
+            if outcome.is_ok_and(|outcome| !is_unknown(&outcome)) {
+                lock(&self.run.unknown).swap_remove(&id);
             }
         }
+        // One that is no longer in flight has failed, and must not be tried again.
+        self.stragglers.retain(|id, (abort, grace)| {
+            let goes_on = lock(&self.run.sending).contains(id) && grace.as_mut().poll(context).is_pending();
+            if !goes_on {
+                abort.abort();
+            }
+            goes_on
+        });
         None
     }
 
@@ -73,6 +118,6 @@ impl<'a> Flights<'a> {
     /// Whether nothing can happen until a person answers.
     pub fn are_waiting(&self) -> bool {
         let waiting = lock(&self.run.waits).len();
-        waiting > 0 && waiting + self.deadlines >= self.by_id.len()
+        waiting > 0 && self.stragglers.is_empty() && waiting + self.deadlines >= self.by_id.len()
     }
 }

@@ -2,6 +2,7 @@
 //! and each of its effects goes through the [`door`]. [`remote`] spreads the same over a cluster.
 
 mod call;
+mod changes;
 mod consult;
 mod destination;
 mod door;

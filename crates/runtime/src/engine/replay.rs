@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 
-use promptscript_core::{Action, Effect, EffectId, Fault, Request, Status};
+use promptscript_core::{Action, Effect, EffectId, EffectKind, Fault, Request, Status};
 
 use super::driver::Driver;
 use super::past::{Replay, fingerprint, is_unknown};
 use crate::lock;
+
+fn is_write(request: &Request) -> bool {
+    matches!(&request.effect, Effect::Call(call) if call.offer.effect == EffectKind::Write)
+}
 
 impl Driver<'_> {
     /// Feeds the journal to the machine, and takes up the effects that it leaves outstanding.
@@ -25,6 +29,7 @@ impl Driver<'_> {
         };
         let mut outstanding: HashMap<EffectId, (u64, Request)> = HashMap::new();
         let (mut deliveries, mut interruption) = (replay.deliveries.into_iter().peekable(), replay.interruption);
+        let mut abandoned: HashMap<EffectId, (u64, Request)> = HashMap::new();
         let mut started = 0;
         self.player.sent = replay.sent;
         let status = loop {
@@ -38,9 +43,22 @@ impl Driver<'_> {
                     started += 1;
                     outstanding.insert(request.id.clone(), (started, request));
                 }
-                Action::Abandon(id) => drop(outstanding.remove(&id)),
+                Action::Abandon(id) => {
+                    abandoned.extend(outstanding.remove_entry(&id).filter(|(_, (_, request))| is_write(request)))
+                }
                 Action::Event(event) => run.record_step(event),
             });
+            if matches!(status, Status::Finished(_)) {
+                abandoned.extend(outstanding.drain());
+            }
+            // A write that was abandoned in flight may have finished all the same.
+            while let Some(late) = deliveries.next_if(|next| abandoned.contains_key(&next.effect)) {
+                if let Some((_, request)) = abandoned.remove(&late.effect).filter(|_| is_unknown(&late.outcome))
+                    && let Effect::Call(call) = &request.effect
+                {
+                    run.doubt(&request, &call.offer);
+                }
+            }
             if let Some(recorded) = interruption.take_if(|recorded| recorded.slice == self.player.slices) {
                 let site = recorded
                     .effect

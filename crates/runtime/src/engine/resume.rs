@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use promptscript_core::{Diagnostic, Fault, File, Json, SEMANTICS};
+use promptscript_core::{Diagnostic, Fault, File, SEMANTICS};
 
+use super::changes::{self, Written};
 use super::earlier::{Ancestor, Earlier};
 use super::past::{Past, parse};
 use super::{Owned, Refusal};
-use crate::journal::{Entry, Header, Kind, Ledger, Log, Record};
+use crate::journal::{Entry, Header, Ledger, Log, Record};
 use crate::manager::{Recorded, unknown_run};
 use crate::report::{End, Observer, RunEvent, RunStatus, Usage};
 use crate::workflow::Pins;
@@ -176,8 +177,9 @@ impl Runtime {
         }
         self.preflight(&workflow, &mut inputs, observer).await?;
         let header = self.header(&workflow, inputs, old.setup.started, old.session, old.own_request);
+        let changed = changes::since_read(&self.project, family, &written);
         // It plans nothing, but is still a turn of its session.
-        Ok((workflow, Header { planning: old.planning.map(|_| Usage::default()), ..header }))
+        Ok((workflow, Header { planning: old.planning.map(|_| Usage::default()), changed, ..header }))
     }
 
     async fn begin_again(
@@ -194,6 +196,10 @@ impl Runtime {
         let (workflow, header) = self.successor(&family, latest, workflow, observer).await?;
         for member in &family {
             match self.claim(&member.entry)? {
+                (Some(log), _) if may_undo(member) => {
+                    drop(log);
+                    self.undo(&member.entry, observer).await?;
+                }
                 (Some(log), member) => drop(self.give_up(&log, &member, &superseded())?),
                 (None, member) if member.ended.is_none() => return Err(busy(&member).into()),
                 (None, _) => {}
@@ -202,6 +208,20 @@ impl Runtime {
         let past = Past { earlier: inherit(&self.read_all(journal.family(origin)?)?, &header)?, ..Past::default() };
         let entered = self.enter(&workflow, header, None, Some((origin, latest.entry.n)), past)?;
         Ok(entered.map_err(|rival| busy(&rival))?)
+    }
+
+    /// Cancels a run that a rerun is to follow, so that no transaction of it stays half done.
+    async fn undo(&self, entry: &Entry, observer: &dyn Observer) -> Result<(), Fault> {
+        let says = |event: RunEvent| {
+            if matches!(event, RunEvent::Feedback { .. }) {
+                observer.event(event);
+            }
+        };
+        Box::pin(self.cancel(&entry.id, &says)).await;
+        self.entry(&entry.id)?.ended.map(drop).ok_or_else(|| {
+            Fault::new("run-owned", format!("the `undo` of run {} has not finished", entry.id))
+                .hint(format!("see it through with `promptscript cancel {}`, then rerun", entry.id))
+        })
     }
 
     /// Ends a run as cancelled without running its machine. It keeps what it last reported.
@@ -232,6 +252,11 @@ impl Runtime {
     }
 }
 
+/// Whether a run's stored program may have an `undo`. To take one for it that has none does no harm.
+pub(super) fn may_undo(run: &Recorded) -> bool {
+    run.records.first().and_then(|first| first.request.as_ref()).is_some_and(|pins| pins.contains("undo"))
+}
+
 /// Why a run that waited was ended.
 pub(super) fn superseded() -> Diagnostic {
     Diagnostic::error("rerun", "a rerun has taken its place")
@@ -240,31 +265,17 @@ pub(super) fn superseded() -> Diagnostic {
 /// What a rerun with this header takes over from the runs before it.
 pub(super) fn inherit(runs: &[Recorded], now: &Header) -> Result<Earlier, Fault> {
     let mut earlier = Earlier::default();
-    for Recorded { entry, records, end, .. } in runs {
-        let (then, _) = first_record(entry, records)?;
+    let headers = runs.iter().map(|run| Ok(first_record(&run.entry, &run.records)?.0));
+    let headers: Vec<Header> = headers.collect::<Result<_, Fault>>()?;
+    for (index, (Recorded { entry, records, end, .. }, then)) in runs.iter().zip(&headers).enumerate() {
         let changed = then.inputs.files.iter().zip(&now.inputs.files).filter(|(then, now)| then != now);
-        let stale: Vec<_> = changed.flat_map(|(file, _)| [to_json(&file.path), to_json(&file.name())]).collect();
+        let mut stale: Vec<_> = changed.flat_map(|(file, _)| [to_json(&file.path), to_json(&file.name())]).collect();
+        stale.extend(headers[index + 1..].iter().chain([now]).flat_map(|later| &later.changed).map(to_json));
         let was_given_up = |end: &End| end.status == RunStatus::Cancelled && end.error.is_some();
         let finished = entry.ended.is_some() && !end.as_ref().is_some_and(was_given_up);
         earlier.learn(Ancestor { entry, records, finished, stale: &stale })?;
     }
     Ok(earlier)
-}
-
-/// The parameters of the calls with which runs changed something, which may name a supplied file.
-struct Written(String);
-
-impl Written {
-    fn by<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
-        let params = |record: &Record| {
-            Some(serde_json::from_str::<Json>(record.request.as_ref()?).ok()?["call"]["params"].to_string())
-        };
-        Self(records.into_iter().filter(|record| record.kind == Kind::Intent).filter_map(params).collect())
-    }
-
-    fn has(&self, file: &File) -> bool {
-        self.0.contains(&to_json(&file.path))
-    }
 }
 
 pub(crate) fn first_record(entry: &Entry, records: &[Record]) -> Result<(Header, Pins), Fault> {

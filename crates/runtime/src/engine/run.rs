@@ -1,6 +1,7 @@
 //! What all the effects of one run share.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ use crate::journal::{Entry, Extra, Header, Ledger, Record};
 use crate::report::{Observer, UnknownWrite};
 use crate::wait::Wait;
 use crate::{Runtime, Workflow, lock, now, to_json};
+
+const GRACE: Duration = Duration::from_secs(30);
 
 /// Why an effect has no outcome.
 #[derive(Clone, Debug)]
@@ -60,8 +63,8 @@ pub(super) struct Run<'a> {
     pub deadlines: Mutex<IndexMap<EffectId, i64>>,
     /// The writes that a crash left unknown, until they have an outcome.
     pub unsettled: Mutex<Vec<EffectId>>,
-    /// How many writes are in flight.
-    pub sending: AtomicUsize,
+    /// The writes that are in flight.
+    pub sending: Mutex<HashSet<EffectId>>,
     /// Whether only an `undo` may still begin.
     pub stopping: AtomicBool,
     /// Whether several effects are outstanding, which could share a commit.
@@ -124,7 +127,7 @@ impl<'a> Run<'a> {
             unknown: Mutex::default(),
             deadlines: Mutex::default(),
             unsettled: Mutex::default(),
-            sending: 0.into(),
+            sending: Mutex::default(),
             stopping: false.into(),
             branching: false.into(),
             spawner: OnceLock::new(),
@@ -212,6 +215,11 @@ impl<'a> Run<'a> {
     pub fn doubt(&self, request: &Request, offer: &Offer) {
         lock(&self.unknown)
             .insert(request.id.clone(), UnknownWrite { module: offer.name(), line: request.site.place.line() });
+    }
+
+    /// How long a write in flight may go on once it is no longer wanted.
+    pub fn grace(&self) -> Duration {
+        self.workflow.limits().time.min(GRACE)
     }
 
     /// Refuses to begin anything once the run is ending.

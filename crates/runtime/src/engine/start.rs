@@ -169,6 +169,7 @@ impl Runtime {
             revision: workflow.summary().revision.clone(),
             own_request,
             planning: None,
+            changed: Vec::new(),
         }
     }
 

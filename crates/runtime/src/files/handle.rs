@@ -15,6 +15,8 @@ use crate::project::{Project, STATE_FOLDER, unreadable};
 
 /// How much of a file tells its kind.
 const HEAD: usize = 8192;
+/// Hashing a larger file would hold up the start of its run by seconds.
+const MOST_HASHED: u64 = 1 << 30;
 const DOCUMENTS: [&str; 13] =
     ["pdf", "docx", "doc", "odt", "rtf", "pptx", "odp", "xlsx", "ods", "epub", "md", "html", "txt"];
 
@@ -111,9 +113,14 @@ fn classify(head: &[u8], extension: &str) -> (Type, EcoString) {
     (kind, by_content.or(by_name).unwrap_or(unknown).into())
 }
 
-/// A hash of a file's content, if it can be read.
+/// A hash of a file's content, if it can be read. A vast file has its size and its time instead, unless it is to go
+/// to a cluster, which stores it by its hash.
 pub(crate) fn digest(project: &Project, file: &File) -> Option<EcoString> {
-    digest_of(open_regular(&project.root().join(file.path.as_str()), &file.path).ok()?)
+    let opened = open_regular(&project.root().join(file.path.as_str()), &file.path).ok()?;
+    if opened.metadata().ok()?.len() > MOST_HASHED && project.engine.is_none() {
+        return describe(&file.path, &opened).ok().map(|now| format!("{} {}", now.size, now.modified).into());
+    }
+    digest_of(opened)
 }
 
 /// As [`digest`], of an open file.

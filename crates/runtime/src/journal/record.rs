@@ -111,6 +111,9 @@ pub(crate) struct Header {
     /// What planning spent, if the workflow was planned from the prompt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub planning: Option<crate::Usage>,
+    /// In a rerun, the files of the workspace whose earlier reads are out of date.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed: Vec<EcoString>,
 }
 
 /// The end of a run from outside.

@@ -76,8 +76,9 @@ impl Runtime {
         // Of a run's header, the work needs only what says whose it is and what it may read.
         let given = files.iter().filter(|shelved| shelved.supplied || copies.contains_key(&shelved.file.path));
         let inputs = Inputs { files: given.map(|shelved| shelved.file.clone()).collect(), event, ..Inputs::default() };
-        let (setup, digests, revision, own_request, planning): (Setup, _, _, _, _) = Default::default();
-        let header = &Header { semantics: SEMANTICS, setup, inputs, digests, session, revision, own_request, planning };
+        let (setup, digests, revision, own_request, planning, changed): (Setup, _, _, _, _, _) = Default::default();
+        let header =
+            &Header { semantics: SEMANTICS, setup, inputs, digests, session, revision, own_request, planning, changed };
         let mut past = Past::default();
         past.earlier.runs = earlier_runs;
         for (hash, reply) in parts {

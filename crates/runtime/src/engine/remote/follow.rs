@@ -13,7 +13,7 @@ use super::chronicle::Chronicle;
 use super::client::{Remote, id_for};
 use super::wire::{Mark, Message, Said, Told};
 use super::{Happening, shelf};
-use crate::engine::resume::{busy, inherit, repeat};
+use crate::engine::resume::{busy, inherit, may_undo, repeat};
 use crate::engine::run::name_in;
 use crate::engine::start::ID_LENGTH;
 use crate::engine::{Refusal, Start};
@@ -107,7 +107,10 @@ impl Runtime {
             header.digests.entry(path).or_insert(digest);
         }
         if rests {
-            remote.cluster.send(&latest_id, Message(Said::GiveUp)).await?;
+            match may_undo(&family[family.len() - 1]) {
+                true => remote.cluster.cancel(&latest_id).await?,
+                false => remote.cluster.send(&latest_id, Message(Said::GiveUp)).await?,
+            }
             let ended = tokio::time::timeout(HANDOVER, remote.hear(&latest_id, |_| false)).await;
             let ended = ended.map_err(|_| busy(&family[family.len() - 1].entry))??;
             family.pop();
