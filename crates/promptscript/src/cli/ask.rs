@@ -69,15 +69,15 @@ impl Ask {
         if let Some(name) = &self.save {
             Plan::place(runtime, name).await?;
         }
-        let plan = match planner.plan(start).await {
+        let plan = match planner.attempt(start).await {
             Ok(plan) => plan,
-            Err(why) => {
+            Err((why, spent)) => {
                 if let (NoPlan::Unsure(guesses), true) = (&why, json) {
                     for guess in guesses {
                         print::json(&Event::Guess(guess));
                     }
                 }
-                return Ok(why.end(viewer));
+                return Ok(planner.end_without_run(spent, |observer| why.end(observer)));
             }
         };
         if self.plan_only {
@@ -88,7 +88,9 @@ impl Ask {
             if json {
                 print::json(&Event::Plan(&plan));
             }
-            return Ok(answer(viewer, Type::Code, plan.script().into()));
+            return Ok(
+                planner.end_without_run(plan.usage(), |observer| answer(observer, Type::Code, plan.script().into()))
+            );
         }
         show(&plan);
         let consent = async |plan: &Plan| match (self.given.yes, json) {
@@ -122,7 +124,7 @@ impl Ask {
 }
 
 /// Ends with one output that no run made.
-fn answer(viewer: &Viewer<'_>, ty: Type, text: String) -> End {
+fn answer(viewer: &dyn Observer, ty: Type, text: String) -> End {
     let output = Output { ty, value: text.into() };
     viewer.event(RunEvent::Output(output.clone()));
     End { outputs: vec![output], ..End::new(None, RunStatus::Completed, None) }.announce(viewer)

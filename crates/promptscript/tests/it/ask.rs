@@ -1,4 +1,4 @@
-//! `ask`: with a mock model, and with the real embedded judge and no key.
+//! `ask`: with a mock model, and with the real embedded models and no key.
 
 use std::sync::Mutex;
 
@@ -38,10 +38,10 @@ fn code(ran: &Ran) -> (i32, Json) {
     (ran.code, ran.end()["error"]["code"].clone())
 }
 
-/// A project with no key, unless the judge cannot be had.
+/// A project with no key, unless the judge or the matcher cannot be had.
 fn keyless(tables: &str) -> Option<Scratch> {
     let project = Scratch::new(&format!("{NO_KEY}{tables}"));
-    crate::embedded::had_model(&project.cli(&["like", "hello", "a greeting"])).then_some(project)
+    crate::embedded::had_model(&project.cli(&["ask", "Repeat this", "--plan-only"])).then_some(project)
 }
 
 /// The text of a file that a run gave.
@@ -137,6 +137,32 @@ fn the_model_sees_names_and_never_contents_even_in_a_later_turn() {
     assert!(
         !project.cli(&["ask", "Now louder", "--session", "other", "--show-prompt"]).stdout.contains("Read the memo")
     );
+}
+
+#[test]
+fn planning_is_counted_in_the_ends_usage_whether_or_not_anything_runs() {
+    for (replies, more, calls) in [
+        (&["give 1 to ecko.mod;", ECHO][..], &[][..], 2),
+        (&[ECHO], &["--plan-only"], 1),
+        (&["CANNOT: no fax"], &[], 1),
+        (&["give \"Hi\" to mail.mod with to=\"bob@example.org\";"], &[], 1),
+    ] {
+        let project = Scratch::new(MAIL);
+        let _server = model(&project, replies);
+        let usage = ask(&project, "Do it", more).end()["usage"].clone();
+        assert!(usage["ai_calls"] == calls && usage["tokens"].as_u64() > Some(0), "{replies:?}: {usage}");
+    }
+}
+
+#[test]
+fn a_run_that_is_resumed_later_joins_its_session() {
+    let project = Scratch::new("");
+    let waits = "give \"Otters\" to approve.mod as $ok else { report $error; } outputText($ok);";
+    let _server = model(&project, &[waits, "outputText(upper(takeInText()));"]);
+    let waiting = ask(&project, "Check with me", &["--session", "s"]);
+    let resumed = project.cli(&["approve", waiting.end()["waiting"][0]["id"].as_str().unwrap(), "--json"]);
+    assert_eq!((resumed.outputs(), &resumed.end()["usage"]["ai_calls"]), (json!(["Otters"]), &json!(1)));
+    assert_eq!(ask(&project, "Now louder", &["--session", "s"]).outputs(), json!(["OTTERS"]));
 }
 
 #[test]
@@ -430,10 +456,37 @@ fn with_no_key_slips_and_other_languages_are_understood() {
 }
 
 #[test]
-fn with_no_key_json_at_the_end_is_the_material() {
+fn with_no_key_steps_are_found_in_a_script_without_spaces() {
     let Some(project) = keyless("") else { return };
-    let saved = ask(&project, r#"Save this as a.txt {"name": "Ada", "age": 36}"#, &[]).outputs();
-    assert_eq!(project.read(saved[0].as_str().unwrap()), r#"{"name": "Ada", "age": 36}"#);
+    project.write("a.txt", "Apples");
+    let (chain, script) = planned(&project, "请总结这篇文章，再翻译成德语", &["--file", "a.txt"]);
+    assert_eq!((chain, script.contains("target=\"de\"")), (json!(["summariser", "translate"]), true));
+}
+
+#[test]
+fn with_no_key_written_coordinates_are_not_looked_up() {
+    let Some(project) = keyless("") else { return };
+    for request in ["Show -22.9519, -43.2105 on a map", "Map link for this: 22.9519° S, 43.2105° W"] {
+        let link = ask(&project, request, &[]).outputs()[0].clone();
+        assert!(link.as_str().unwrap().contains("mlat=-22.9519&mlon=-43.2105"), "{link}");
+    }
+}
+
+#[test]
+fn with_no_key_a_name_may_start_with_a_dot() {
+    let Some(project) = keyless("") else { return };
+    let saved = ask(&project, "Make a file called .dockerignore containing target/", &[]).outputs()[0].clone();
+    assert!(saved.as_str().unwrap().ends_with("/.dockerignore"));
+    assert_eq!(project.read(saved.as_str().unwrap()), "target/");
+}
+
+#[test]
+fn with_no_key_json_at_either_end_is_the_material() {
+    let Some(project) = keyless("") else { return };
+    let data = r#"{"name": "Ada \"L\"", "age": 36}"#;
+    for request in [format!("Save this as a.txt {data}"), format!("{data} save as a.txt")] {
+        assert_eq!(project.read(ask(&project, &request, &[]).outputs()[0].as_str().unwrap()), data);
+    }
 }
 
 #[tokio::test]
