@@ -29,6 +29,7 @@ const LONELY: Duration = Duration::from_secs(5);
 const TRY_AGAIN: Duration = Duration::from_secs(1);
 /// How long a rerun waits for the run before it to give way.
 const HANDOVER: Duration = Duration::from_secs(30);
+const GOES_ON: &str = "the run goes on, and so will its events";
 
 /// Shows one run's events to an observer, each once.
 struct Follower<'a> {
@@ -129,10 +130,18 @@ impl Runtime {
         if is_new {
             observer.event(RunEvent::Start { run: run.into() });
         }
+        let mut has_warned = false;
         let (chronicle, so_far, mut history) = loop {
             match remote.open(run).await {
                 // The run has been started, so it must not be reported as one that was not.
-                Err(_) if is_new => sleep(TRY_AGAIN).await,
+                Err(fault) if is_new => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        let fault = fault.hint(GOES_ON);
+                        observer
+                            .event(RunEvent::Diagnostic(Diagnostic { severity: Severity::Warning, ..fault.into() }));
+                    }
+                    sleep(TRY_AGAIN).await;
+                }
                 opened => break opened?.ok_or_else(|| unknown_run(run))?,
             }
         };
@@ -161,7 +170,7 @@ impl Runtime {
                         follower.take(news).await;
                     }
                     Some(Err(fault)) => {
-                        follower.tell(Severity::Warning, fault.hint("the run goes on, and so will its events"));
+                        follower.tell(Severity::Warning, fault.hint(GOES_ON));
                         sleep(TRY_AGAIN).await;
                     }
                     None => break End::new(Some(run.clone()), RunStatus::Failed, Some(&unknown_run(&run).into())),
