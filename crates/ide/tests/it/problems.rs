@@ -154,6 +154,32 @@ fn a_saved_workflow_is_read_again_whenever_it_changes() {
 }
 
 #[test]
+fn a_called_workflow_is_checked_again_when_what_it_rests_on_changes() {
+    let desk = Desk::new();
+    let write = |name: &str, text: &str| fs::write(desk.path(name), text).unwrap();
+    let job = "workflow job; import \"lib/own.pscript\" as own; own.f(); give to step.mod as $s: Row; return $s.a;";
+    let sound = [
+        ("job.pscript", job),
+        ("lib/own.pscript", "function f() { }"),
+        ("step.pscript", "workflow step;"),
+        ("row.pscript", "type Row { a: text }"),
+    ];
+    sound.iter().for_each(|(name, text)| write(name, text));
+    let broken = [
+        ("workflow job; $a = $b;", "unknown-variable"),
+        ("function g() { }", "unknown-function"),
+        ("workflow step(size: number);", "missing-parameter"),
+        ("type Row { b: text }", "unknown-field"),
+    ];
+    for ((name, mended), (text, code)) in sound.into_iter().zip(broken) {
+        assert!(desk.codes(SCRIPT, "give to job.mod;").is_empty());
+        write(name, text);
+        assert_eq!(desk.codes(SCRIPT, "give to job.mod;"), [code]);
+        write(name, mended);
+    }
+}
+
+#[test]
 fn a_script_that_is_dropped_into_the_workspace_is_no_saved_workflow() {
     let desk = Desk::new();
     for (folder, codes) in [("inbox/new", &["unknown-module"][..]), ("jobs", &[])] {

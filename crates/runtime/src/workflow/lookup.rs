@@ -10,6 +10,7 @@ use promptscript_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::called::Called;
 use super::saved::Saved;
 use crate::registry::Backend;
 use crate::{Runtime, files, project};
@@ -117,6 +118,14 @@ impl<'a> Lookup<'a> {
         self.source(&name)
     }
 
+    /// Checks a workflow that another calls, unless an earlier check of it still holds.
+    pub(super) fn check_called(&self, source: &Source) -> Arc<Called> {
+        match self.live {
+            Some(live) => live.runtime.scripts.checks.of(source, self, self.looks_inside),
+            None => Called::check(source, self),
+        }
+    }
+
     fn pin_workflow(&self, module: &str, source: &Source) {
         self.pin(source);
         self.answers.borrow_mut().workflows.insert(module.into(), source.name().into());
@@ -153,7 +162,8 @@ impl<'a> Lookup<'a> {
             self.pin_workflow(name, source);
             let mut offer = Offer { effect: EffectKind::Write, ..header.clone() };
             if self.looks_inside {
-                let inside = super::check_source(source, &Lookup { looks_inside: false, ..Lookup::live(live) }).summary;
+                let called = Lookup { looks_inside: false, ..Lookup::live(live) }.check_called(source);
+                let inside = &called.checked.summary;
                 if inside.emits.is_empty() {
                     offer.effect = inside.calls.iter().map(|call| call.what.effect).max().unwrap_or(EffectKind::Read);
                 }

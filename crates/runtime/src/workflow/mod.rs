@@ -1,6 +1,7 @@
 //! Checking a workflow of either language, with the workflows that it calls.
 
 mod abilities;
+mod called;
 mod lookup;
 mod preflight;
 mod saved;
@@ -17,6 +18,7 @@ use promptscript_core::{
 use promptscript_script::Declarations;
 
 pub use self::abilities::{Abilities, Ability, Watching};
+use self::called::Called;
 pub(crate) use self::lookup::Pins;
 use self::lookup::{Live, Lookup};
 pub(crate) use self::saved::Scripts;
@@ -34,7 +36,7 @@ struct Inner {
     diagnostics: Vec<Diagnostic>,
     own: Checked,
     /// The workflows that it may call, directly or not, by module.
-    children: BTreeMap<EcoString, Checked>,
+    children: BTreeMap<EcoString, Arc<Called>>,
     /// What stands behind each module that any of them calls.
     modules: HashMap<EcoString, Bound>,
     /// The declared type that each saved workflow among them takes, with its schema.
@@ -96,13 +98,13 @@ impl Workflow {
                 continue;
             }
             if let Some((child, Ok(manifest))) = lookup.workflow(&name).zip(lookup.module(&name)) {
-                let mut checked = check_source(&child, lookup);
+                let callee = lookup.check_called(&child);
                 if child.name() != source.name() {
-                    diagnostics.extend(checked.diagnostics.drain(..).filter(Diagnostic::is_error));
+                    diagnostics.extend(callee.checked.diagnostics.iter().filter(|it| it.is_error()).cloned());
                 }
-                input_types.extend(input_type(&child, &checked));
-                pending.extend(called(&checked.summary));
-                children.insert(name.clone(), checked);
+                input_types.extend(callee.input_type.clone());
+                pending.extend(called(&callee.checked.summary));
+                children.insert(name.clone(), callee);
                 modules.insert(name, Bound { manifest, backend: Backend::Workflow(child.name().into()) });
             } else if let Some(bound) = runtime.registry.ready(&name) {
                 modules.insert(name, bound.clone());
@@ -148,7 +150,7 @@ impl Workflow {
     }
 
     pub(crate) fn child(&self, module: &str) -> Option<&Checked> {
-        self.0.children.get(module)
+        self.0.children.get(module).map(|called| &called.checked)
     }
 
     pub(crate) fn has_children(&self) -> bool {
@@ -157,7 +159,10 @@ impl Workflow {
 
     /// Its own summary, then those of the workflows that it calls.
     pub(crate) fn summaries(&self) -> impl Iterator<Item = &Summary> {
-        [&self.0.own].into_iter().chain(self.0.children.values()).map(|checked| &checked.summary)
+        [&self.0.own]
+            .into_iter()
+            .chain(self.0.children.values().map(|called| &called.checked))
+            .map(|checked| &checked.summary)
     }
 
     /// What stands behind an offer, and the offer as the project has it now.

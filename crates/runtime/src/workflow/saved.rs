@@ -9,6 +9,7 @@ use promptscript_core::{EcoString, Fault, Json, Manifest, Offer, Source};
 use promptscript_script::Declarations;
 use walkdir::{DirEntry, WalkDir};
 
+use super::called::Checks;
 use crate::{PROJECT_FILE, Project, Runtime, lock};
 
 /// Folders that hold a great many files and no workflow.
@@ -74,13 +75,16 @@ fn stamp(path: &Path, now: SystemTime) -> Option<Stamp> {
 
 /// The project's scripts as they were last read, so that a check reads only those that have changed.
 #[derive(Default)]
-pub(crate) struct Scripts(Mutex<HashMap<PathBuf, (Stamp, Arc<Script>)>>);
+pub(crate) struct Scripts {
+    files: Mutex<HashMap<PathBuf, (Stamp, Arc<Script>)>>,
+    pub(super) checks: Checks,
+}
 
 impl Scripts {
     /// The scripts as they are now. One that cannot be read is passed over.
     fn current(&self, project: &Project) -> Vec<Arc<Script>> {
         let (paths, now) = (project.files_ending(&[".pscript"]), SystemTime::now());
-        let mut kept = lock(&self.0);
+        let mut kept = lock(&self.files);
         let mut before = std::mem::replace(&mut *kept, HashMap::with_capacity(paths.len()));
         let read = |path: PathBuf| {
             let stamp = stamp(&path, now);
