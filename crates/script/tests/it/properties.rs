@@ -199,6 +199,20 @@ proptest! {
         assert_formats_well(&script);
     }
 
+    /// Most of the scripts above end early, in an error. These run to their end, and show every value on the way.
+    #[test]
+    fn formatting_and_running_again_keep_every_value(script in changes_at_the_ends()) {
+        let script = script.replace(['«', '»'], "").replacen("$kept = null;", "$kept = null; outputText($s);", 1);
+        let tidy = format(&Source::new("a", script.as_str())).unwrap();
+        let values = |script: &str| {
+            let ran = crate::world::run(script);
+            (ran.end, ran.outputs, ran.calls)
+        };
+        prop_assert_eq!(values(&tidy), values(&script));
+        // White space in the wrong place is the harm that a formatter could do, so this test must notice it.
+        prop_assert_ne!(values(&tidy.replacen("\"s\"", "\"s \"", 1)), values(&script));
+    }
+
     #[test]
     fn a_damaged_script_is_refused_or_runs(script in script(), edits in proptest::collection::vec((any::<Index>(), 0..6usize, select(vec![
         "", "\n", " ", ";", "{", "}", "(", ")", "\"", "\"\"\"", "\\", "é", "😀", "\0", "//", "\r", "'", " else ", " as ", "$", "-", ".", "?", " type T ", " function ",
