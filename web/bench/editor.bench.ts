@@ -38,6 +38,22 @@ async function time(page: Page, key: string, selector?: string): Promise<number>
   return took;
 }
 
+/** Times some keys. It also gives the processor time, which a busy machine does not stretch. */
+async function measure(page: Page, what: string, keys: string[], selector?: string): Promise<void> {
+  const browser = await page.context().newCDPSession(page);
+  await browser.send("Performance.enable");
+  const busyMs = async () => {
+    const { metrics } = await browser.send("Performance.getMetrics");
+    return (metrics.find(({ name }) => name === "ThreadTime")?.value ?? Number.NaN) * 1000;
+  };
+  const [before, times] = [await busyMs(), [] as number[]];
+  for (const key of keys) times.push(await time(page, key, selector));
+  report(what, times);
+  console.log(
+    `  of which the page's own thread works ${(((await busyMs()) - before) / keys.length).toFixed(1)} ms on average`,
+  );
+}
+
 test("diagnostics after a keystroke in a script of 1,000 lines", async ({ page, edit }) => {
   const part = (n: number) =>
     `give "item ${n}" to shout.mod as $r${n};\nif ($r${n}.success) {\n    $total += $r${n}.output.length;\n}\n`;
@@ -48,10 +64,12 @@ test("diagnostics after a keystroke in a script of 1,000 lines", async ({ page, 
   );
   await desk.script.click();
   await desk.type("<Control+End>");
-  const times = [];
-  for (let n = 0; n < KEYSTROKES; n += 1)
-    times.push(await time(page, n % 2 ? "Backspace" : "%", ".cm-lintRange-error"));
-  report("Keystroke to painted diagnostic, 1,000 lines", times);
+  const keys = Array.from({ length: KEYSTROKES }, (_, n) => (n % 2 ? "Backspace" : "%"));
+  await measure(page, "Keystroke to painted diagnostic, 1,000 lines", keys, ".cm-lintRange-error");
+  const checks = await page.evaluate(() =>
+    performance.getEntriesByName(`${location.origin}/editor/problems`).map(({ duration }) => duration),
+  );
+  report("  of which the server's answer", checks);
 });
 
 test("typing in a document of 500 paragraphs", async ({ page, edit }) => {
@@ -65,24 +83,8 @@ test("typing in a document of 500 paragraphs", async ({ page, edit }) => {
   console.log(`Opening, from a reload: ${(await page.evaluate(() => performance.now())).toFixed(0)} ms`);
   await expect(page.locator(".sheet")).toHaveAttribute("aria-busy", "false");
   await desk.caretAfter("Paragraph 250 ");
-  const browser = await page.context().newCDPSession(page);
-  await browser.send("Performance.enable");
-  const busyMs = async () => {
-    const { metrics } = await browser.send("Performance.getMetrics");
-    return (metrics.find(({ name }) => name === "ThreadTime")?.value ?? Number.NaN) * 1000;
-  };
-  for (const [what, keys] of [
-    ["Keystroke", "the quick brown fox ".repeat(KEYSTROKES / 20).split("")],
-    ["New paragraph", Array(20).fill("Enter")],
-  ] as const) {
-    const times = [];
-    const before = await busyMs();
-    for (const key of keys) times.push(await time(page, key));
-    report(`${what} to next frame, 500 paragraphs`, times);
-    console.log(
-      `  of which the page's own thread works ${(((await busyMs()) - before) / keys.length).toFixed(1)} ms on average`,
-    );
-  }
+  await measure(page, "Keystroke to next frame, 500 paragraphs", [..."the quick brown fox ".repeat(KEYSTROKES / 20)]);
+  await measure(page, "New paragraph to next frame, 500 paragraphs", Array(20).fill("Enter"));
   const frames = await page.locator(".editor-body").evaluate(async (body) => {
     const stamps: number[] = [];
     for (body.scrollTop = 0; stamps.length < 200; body.scrollTop += 150)

@@ -21,7 +21,7 @@ export interface Annotations {
 }
 
 const key = new PluginKey<Annotations & { decorations: DecorationSet }>("annotations");
-/** In a document of more statements than this, the browser draws only those in sight. */
+/** In a document of more statements than this, each is laid out and painted apart from the rest. */
 const LONG = 100;
 const STRAY = /(?<=^|\s)(@\p{L}|#(?![\da-f]{3,8}\b)\p{L})[\p{L}\p{N}_]*/giu;
 const ONLY_TEXT = {
