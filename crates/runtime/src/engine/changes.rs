@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 
 use promptscript_core::{EcoString, File, Json};
 
@@ -65,9 +64,7 @@ pub(super) fn since_read(project: &Project, family: &[Recorded], written: &Writt
     let gate = Gate::new(project, "", &[]);
     let changed_at = |name: &str| {
         let file = gate.find(name).ok().filter(|file| !written.has(file))?;
-        // Unlike the time of modification, this one also moves when an older file is put in the file's place.
-        let metadata = gate.open(&file).ok()?.metadata().ok()?;
-        Some(metadata.ctime() * 1000 + metadata.ctime_nsec() / 1_000_000)
+        Some(crate::system::changed_at(&gate.open(&file).ok()?.metadata().ok()?))
     };
     read_at.retain(|name, read| {
         changed_at(name).is_some_and(|at| at > *read && !writing.iter().any(|span| span.contains(&at)))

@@ -82,6 +82,11 @@ pub fn identity(file: &fs::Metadata) -> (u64, i64, i64) {
     (file.ino(), file.ctime(), file.ctime_nsec())
 }
 
+/// When a file last changed, in milliseconds since 1970. It also moves when an older file is put in its place.
+pub fn changed_at(file: &fs::Metadata) -> i64 {
+    file.ctime() * 1000 + file.ctime_nsec() / 1_000_000
+}
+
 /// Whether the system may read a name as that of another file.
 pub fn is_alias(_name: &str) -> bool {
     false

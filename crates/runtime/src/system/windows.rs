@@ -89,6 +89,12 @@ pub fn identity(file: &fs::Metadata) -> (u64, i64, i64) {
     (file.creation_time(), 0, 0)
 }
 
+/// When a file was last written or made, in milliseconds since 1970. An older file moved into its place is missed.
+pub fn changed_at(file: &fs::Metadata) -> i64 {
+    let latest = file.modified().ok().max(file.created().ok());
+    latest.and_then(|time| jiff::Timestamp::try_from(time).ok()).map_or(0, |time| time.as_millisecond())
+}
+
 /// Whether the system may read a name as that of another file: `a.pscript.`, `a.pscript::$DATA` or `PROMPT~1.TOM`.
 pub fn is_alias(name: &str) -> bool {
     let is_short =
