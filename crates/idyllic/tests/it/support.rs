@@ -217,10 +217,10 @@ impl Engine {
                 }
             }
             Effect::Object { name, op } => match (name.as_str(), op) {
-                ("History", StoreOp::Last(count)) => {
-                    CallResult::of((11 - count.min(10)..=10).map(|n| format!("message {n}").into()).collect::<Vec<Value>>())
-                        .with("count", 10)
-                }
+                ("History", StoreOp::Last(count)) => CallResult::of(
+                    (11 - count.min(10)..=10).map(|n| format!("message {n}").into()).collect::<Vec<Value>>(),
+                )
+                .with("count", 10),
                 ("report", _) => CallResult::of(File {
                     path: "report.pdf".into(),
                     kind: Type::Document,
