@@ -94,8 +94,4 @@ impl<'a> Planner<'a> {
         };
         End { usage: spent, ..end(&all_but_end) }.announce(self.observer)
     }
-
-    fn is_behind(&self) -> bool {
-        self.planner.observer.is_behind()
-    }
 }
