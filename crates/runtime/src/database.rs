@@ -1,9 +1,10 @@
-//! Opening the runtime's SQLite files.
+//! Opening and reading the runtime's SQLite files.
 
 use std::time::{Duration, Instant};
 
 use promptscript_core::Fault;
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Row, TransactionBehavior};
+use serde::de::DeserializeOwned;
 
 use crate::Project;
 use crate::project::STATE_FOLDER;
@@ -98,4 +99,10 @@ impl Format {
 pub(crate) fn unwritable(error: std::io::Error) -> Fault {
     Fault::new("storage", format!("cannot write to {STATE_FOLDER} in the project folder: {error}"))
         .hint("check that the disk has free space, or name a folder that you can write to with --project")
+}
+
+/// Reads a column that holds JSON.
+pub(crate) fn parse_column<T: DeserializeOwned>(row: &Row, index: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(index)?.as_str_or_null()?.unwrap_or("null"))
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(index, rusqlite::types::Type::Text, error.into()))
 }

@@ -28,6 +28,7 @@ mod wait;
 mod workflow;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use promptscript_core::EcoString;
 
@@ -38,7 +39,10 @@ pub use crate::files::write_whole;
 pub use crate::hub::{Chat, Download, Hub, Served, Started, Stored, Upload};
 pub use crate::manager::{RunDetails, RunInfo};
 pub use crate::models::Role;
-pub use crate::project::{Endpoint, EngineSettings, PROJECT_FILE, Project, TlsSettings, read_text, read_text_from};
+pub use crate::project::{
+    Endpoint, EngineSettings, PROJECT_FILE, Project, TlsSettings, WORKFLOW_ENDINGS, is_workflow, read_text,
+    read_text_from,
+};
 pub use crate::report::*;
 pub use crate::runtime::{Asker, Builder, Runtime};
 pub use crate::secrets::Secrets;
@@ -56,6 +60,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Milliseconds since 1970.
 fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
+}
+
+/// The time this long ago, in milliseconds since 1970.
+fn ago(length: Duration) -> i64 {
+    now().saturating_sub(i64::try_from(length.as_millis()).unwrap_or(i64::MAX))
 }
 
 fn to_json(value: &impl serde::Serialize) -> String {

@@ -79,7 +79,7 @@ fn entries(db: &Connection, scope: &str, name: &str, most: Option<u64>) -> rusql
     let mut query =
         db.prepare_cached("SELECT n, listed, value FROM entries WHERE scope = ? AND name = ? ORDER BY n DESC LIMIT ?")?;
     let rows = query.query_map(params![scope, name, most], |row| {
-        let Entry(value) = crate::journal::parse_column(row, 2)?;
+        let Entry(value) = crate::database::parse_column(row, 2)?;
         Ok((row.get(0)?, row.get(1)?, value))
     })?;
     rows.collect()

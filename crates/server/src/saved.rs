@@ -3,10 +3,8 @@
 use std::path::{Component, Path};
 
 use promptscript_core::{Diagnostic, EcoString, Fault, excerpt, nearest};
-use promptscript_runtime::{Endpoint, Project, Runtime, Workflow, is_document};
+use promptscript_runtime::{Endpoint, Project, Runtime, WORKFLOW_ENDINGS, Workflow, is_document, is_workflow};
 use serde::Serialize;
-
-pub(crate) const ENDINGS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
 
 #[derive(Serialize)]
 pub(crate) struct Saved {
@@ -18,7 +16,7 @@ pub(crate) struct Saved {
 
 /// Every workflow, sorted by path. A document with a tree and a text is listed once, by its text.
 pub(crate) fn list(project: &Project) -> Vec<Saved> {
-    let files = project.files_ending(&ENDINGS);
+    let files = project.files_ending(&WORKFLOW_ENDINGS);
     let is_second = |file: &Path| file.extension() == Some("json".as_ref()) && file.with_extension("").is_file();
     let describe = |file: &Path| {
         let path = project.name_of(file);
@@ -43,7 +41,7 @@ fn declared(project: &Project, path: &str) -> Option<EcoString> {
 /// Reads and checks the workflow with this path, this name or, failing those, this file name less its ending.
 pub(crate) async fn load(runtime: &Runtime, name: &str) -> Result<Workflow, Diagnostic> {
     let project = runtime.project();
-    if ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending)) && is_inside(project, name) {
+    if is_workflow(name) && is_inside(project, name) {
         return runtime.load(project.root().join(name)).await;
     }
     // Most are named as their files are, and then the project need not be searched.
@@ -55,7 +53,7 @@ pub(crate) async fn load(runtime: &Runtime, name: &str) -> Result<Workflow, Diag
         return Ok(workflow);
     }
     let all = list(project);
-    let has_stem = |saved: &&Saved| ENDINGS.iter().any(|ending| saved.path.strip_suffix(ending) == Some(name));
+    let has_stem = |saved: &&Saved| WORKFLOW_ENDINGS.iter().any(|ending| saved.path.strip_suffix(ending) == Some(name));
     let mut found: Vec<_> = all.iter().filter(|saved| saved.name.as_deref() == Some(name)).collect();
     if found.is_empty() {
         found.extend(all.iter().filter(has_stem));

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use promptscript::core::Severity;
-use promptscript::{Abilities, Ability, Diagnostic, EffectKind, Inputs, Runtime, Source, Watching, write_whole};
+use promptscript::{
+    Abilities, Ability, Diagnostic, EffectKind, Inputs, Runtime, Source, WORKFLOW_ENDINGS, Watching, write_whole,
+};
 
 use super::print::{self, BAD, DIM, GOOD, WARY, count, paint, plain};
 use super::{Context, Exit, INVALID};
@@ -24,11 +26,7 @@ pub struct Fmt {
 }
 
 fn or_all(files: Vec<PathBuf>, runtime: &Runtime) -> Result<Vec<PathBuf>, Diagnostic> {
-    let files = if files.is_empty() {
-        runtime.project().files_ending(&[".pscript", ".idyllic", ".idyllic.json"])
-    } else {
-        files
-    };
+    let files = if files.is_empty() { runtime.project().files_ending(&WORKFLOW_ENDINGS) } else { files };
     if files.is_empty() {
         return Err(
             Diagnostic::error("unavailable-file", "this project has no workflow").hint("`promptscript init` makes one")

@@ -4,6 +4,7 @@
 //! the first are opened relative to a handle on their folder, so no link or `..` leads out.
 
 mod handle;
+mod names;
 mod outputs;
 mod workspace;
 
@@ -18,6 +19,7 @@ use promptscript_core::{EcoString, Failure, File, Limits, Object, ObjectInfo, Ob
 
 pub use self::handle::supply;
 pub(crate) use self::handle::{describe, digest, digest_of};
+pub(crate) use self::names::{is_file_name, numbered};
 pub use self::workspace::write_whole;
 use crate::lock;
 use crate::project::{Project, STATE_FOLDER, unreadable};
@@ -215,11 +217,4 @@ pub(crate) fn open_in(folder: &Path, inside: &Path, name: &str) -> Result<fs::Fi
 fn open_at(folder: &Dir, inside: &Path, name: &str) -> Result<fs::File, Failure> {
     let file = system::open_at(folder, inside).map_err(|error| unreadable(name, &error))?;
     Ok(handle::regular(file.into_std(), name)?)
-}
-
-/// `name`, then `name (2)` and so on, with the number before the extension.
-pub(crate) fn numbered(name: &str) -> impl Iterator<Item = String> {
-    let dot = name.rfind('.').filter(|&dot| dot > 0).unwrap_or(name.len());
-    let (stem, extension) = name.split_at(dot);
-    std::iter::once(name.to_owned()).chain((2..).map(move |n: u32| format!("{stem} ({n}){extension}")))
 }

@@ -6,12 +6,9 @@ use std::sync::Arc;
 
 use promptscript_core::{Failure, File};
 
-use super::{Gate, describe, numbered, open_folder, open_in, workspace};
+use super::{Gate, describe, is_file_name, numbered, open_folder, open_in, workspace};
 use crate::lock;
-use crate::system::{is_alias, spelt};
-
-/// The most bytes in a name that leaves room for a number on every file system.
-const LONGEST_NAME: usize = 240;
+use crate::system::spelt;
 
 fn folder_name(effect: &str) -> String {
     effect.replace(['/', '.'], "-")
@@ -27,9 +24,7 @@ impl Gate<'_> {
     ///
     /// A file there that the run does not know of was left by a call that crashed, and is replaced.
     pub fn create(&self, name: &str, bytes: &[u8]) -> Result<Arc<File>, Failure> {
-        let odd =
-            name.contains(['/', '\\']) || name.contains(char::is_control) || name.trim_matches(['.', ' ']).is_empty();
-        if odd || is_alias(name) || name.len() > LONGEST_NAME {
+        if !is_file_name(name) {
             let name = promptscript_core::excerpt(name, 80);
             return Err(
                 format!("`{name}` is not a file name: give a short name with no folder, such as notes.txt").into()

@@ -9,11 +9,8 @@ use cap_std::fs::Dir;
 use promptscript_core::{Existing, Failure, File, Rewrite};
 
 use super::{Gate, describe, numbered, open_at, open_folder, read_whole};
-use crate::project::{Endpoint, McpServer, PROJECT_FILE, unreadable};
+use crate::project::{Endpoint, McpServer, PROJECT_FILE, is_workflow, unreadable};
 use crate::system::{is_alias, spelt, sync_names};
-
-/// The endings of files that a workflow must not write, because the runtime would run them.
-const PROGRAMS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
 
 /// A path in a workspace folder, with its links followed.
 pub(super) struct Spot {
@@ -114,7 +111,7 @@ impl Gate<'_> {
             _ => &[],
         });
         let is_run = words.any(|word| spelt(&self.tidy(word)).eq_ignore_ascii_case(&name));
-        if is_run || PROGRAMS.iter().any(|ending| name.to_lowercase().ends_with(ending)) {
+        if is_run || is_workflow(&name) {
             let message = format!("{name} is a program of the project, so no workflow may change it");
             return Err(Failure::new(message).kind("not_allowed"));
         }

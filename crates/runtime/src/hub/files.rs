@@ -9,7 +9,7 @@ use promptscript_core::{EcoString, Fault, File, excerpt};
 
 use super::Hub;
 use crate::database::unwritable;
-use crate::files::{Gate, numbered};
+use crate::files::{Gate, is_file_name, numbered};
 use crate::project::STATE_FOLDER;
 use crate::{RunDetails, random_name, to_json, write_whole};
 
@@ -17,8 +17,6 @@ const UPLOADS: &str = "uploads";
 const TOKEN_LENGTH: usize = 32;
 /// How long a folder of uploads is left at least, in case a run is about to take it.
 const UNCLAIMED: Duration = Duration::from_secs(86_400);
-/// The most bytes in a name that leaves room for a number on every file system.
-const LONGEST_NAME: usize = 240;
 
 /// The files of one request, in a folder of their own. They are removed unless a run takes them.
 pub struct Upload {
@@ -39,7 +37,7 @@ impl Upload {
     /// Makes a file, named by the last part of what its sender calls it.
     pub fn create(&mut self, called: &str) -> Result<fs::File, Fault> {
         let name = called.rsplit(['/', '\\']).next().unwrap_or_default();
-        if name.trim_matches(['.', ' ']).is_empty() || name.contains(char::is_control) || name.len() > LONGEST_NAME {
+        if !is_file_name(name) {
             return Err(Fault::new("invalid-name", format!("`{}` is not a file name", excerpt(called, 80)))
                 .hint("give each file a short name, such as notes.txt"));
         }
@@ -129,13 +127,10 @@ impl Hub {
     }
 
     pub(super) fn prune_uploads(&self, is_gone: impl Fn(&str) -> bool) -> Result<(), Fault> {
-        let uploads = self.runtime.project().root().join(STATE_FOLDER).join(UPLOADS);
-        for folder in fs::read_dir(uploads).into_iter().flatten().flatten() {
-            let age = folder.metadata().and_then(|about| about.modified()).ok().and_then(|time| time.elapsed().ok());
-            let (name, age) = (folder.file_name().to_string_lossy().into_owned(), age.unwrap_or_default());
-            let is_over = age > self.runtime.project().retention.max(UNCLAIMED)
-                && self.spool.run_of_upload(&name)?.is_none_or(|run| is_gone(&run));
-            if is_over && fs::remove_dir_all(folder.path()).is_ok() {
+        let project = self.runtime.project();
+        for (name, folder) in project.older_state(UPLOADS, project.retention.max(UNCLAIMED)) {
+            let is_over = self.spool.run_of_upload(&name)?.is_none_or(|run| is_gone(&run));
+            if is_over && fs::remove_dir_all(folder).is_ok() {
                 self.spool.forget_upload(&name)?;
             }
         }

@@ -21,7 +21,7 @@ pub use self::spool::{Chat, Stored};
 pub use self::view::Started;
 use crate::report::{RunEvent, RunStatus};
 use crate::wait::{Answer, Wait};
-use crate::{Runtime, Start, Workflow, lock, now};
+use crate::{Runtime, Start, Workflow, ago, lock};
 
 /// How often old events and uploads are cleared away.
 const TIDY_EVERY: Duration = Duration::from_secs(3600);
@@ -267,8 +267,7 @@ impl Hub {
     /// Clears away what belonged to runs that the journal has pruned.
     fn tidy(&self) -> Result<(), Fault> {
         let is_gone = |run: &str| self.runtime.details(run).is_err_and(|fault| fault.code == "unknown-run");
-        let retention = self.runtime.project().retention;
-        self.spool.prune(now().saturating_sub(i64::try_from(retention.as_millis()).unwrap_or(i64::MAX)), is_gone)?;
+        self.spool.prune(ago(self.runtime.project().retention), is_gone)?;
         self.prune_uploads(is_gone)
     }
 }

@@ -17,8 +17,7 @@ use std::time::Duration;
 use futures::task::AtomicWaker;
 use promptscript_core::{EcoString, Fault};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Row, params};
-use serde::de::DeserializeOwned;
+use rusqlite::{Connection, params};
 use tokio::sync::Notify;
 
 pub(crate) use self::log::{Ledger, Log};
@@ -225,12 +224,6 @@ impl Batch {
         }
         self.records.iter().try_for_each(|(position, record)| record.insert(db, *position))
     }
-}
-
-/// Reads a column that holds JSON.
-pub(crate) fn parse_column<T: DeserializeOwned>(row: &Row, index: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(index)?.as_str_or_null()?.unwrap_or("null"))
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(index, rusqlite::types::Type::Text, error.into()))
 }
 
 /// The error for a run whose records cannot be trusted.

@@ -9,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 
 use super::{Journal, Ledger, Log, Record, blobs, damaged};
 use crate::report::{End, RunStatus};
-use crate::{lock, now, to_json};
+use crate::{ago, lock, now, to_json};
 
 /// How often finished runs are looked over, in milliseconds, and how many go at a time.
 const PRUNE_EVERY: i64 = 60_000;
@@ -230,7 +230,7 @@ impl Journal {
         if now - last < PRUNE_EVERY {
             return Ok(());
         }
-        let cutoff = now.saturating_sub(i64::try_from(retention.as_millis()).unwrap_or(i64::MAX));
+        let cutoff = ago(retention);
         let old = self.read(|db| {
             let old = "SELECT n FROM runs old WHERE ended < ?1 AND NOT EXISTS (SELECT 1 FROM runs
                        WHERE origin = coalesce(old.origin, old.n) AND (ended IS NULL OR ended >= ?1)) LIMIT ?2";

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use promptscript_core::Fault;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Entry, Journal, Log, parse_column, runs};
+use super::{Entry, Journal, Log, runs};
+use crate::database::parse_column;
 use crate::to_json;
 use crate::wait::{Answer, Wait};
 

@@ -1,6 +1,7 @@
 //! The project folder and its `promptscript.toml`.
 
 mod engine;
+mod listing;
 mod tables;
 mod triggers;
 
@@ -19,6 +20,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 pub use self::engine::*;
+pub use self::listing::{WORKFLOW_ENDINGS, is_workflow};
 pub use self::tables::{Endpoint, McpServer};
 use self::tables::{ModuleTable, ObjectTable};
 pub use self::triggers::{Delivery, Signing, TriggerSettings};

@@ -13,7 +13,7 @@ use super::ledger::Changed;
 use super::lineup::Ticket;
 use super::watches::Watch;
 use super::{TICK, Triggers, blocking};
-use crate::journal::parse_column;
+use crate::database::parse_column;
 use crate::{End, RunStatus, Served, Start, Started, lock, now};
 
 /// The pauses between the attempts to start a run, after which its event is set aside.

@@ -35,14 +35,14 @@ pub use self::announce::{chat_for, complete, emit, is_heard, wrote};
 pub use self::info::TriggerInfo;
 use self::ledger::Ledger;
 use self::lineup::Lineup;
-use self::queue::{DAY, Incoming, at_path};
+use self::queue::{Incoming, at_path};
 pub(crate) use self::turns::Turns;
 use self::watches::Watches;
 pub use self::webhook::Accepted;
 use crate::database::unwritable;
 use crate::project::Delivery;
 pub use crate::project::TriggerSettings;
-use crate::{Hub, Runtime, lock, now};
+use crate::{Hub, Runtime, ago, lock};
 
 /// How often to look for what nothing announces.
 const TICK: Duration = Duration::from_millis(250);
@@ -51,8 +51,8 @@ const TIDY_EVERY: Duration = Duration::from_secs(600);
 const DOORWAY: usize = 1024;
 /// How long letters get to go out when the server stops.
 const LAST_POST: Duration = Duration::from_secs(3);
-/// How long an id is remembered at least, in milliseconds: senders retry for days.
-const SHORTEST_MEMORY: i64 = 7 * DAY;
+/// How long an id is remembered at least: senders retry for days.
+const SHORTEST_MEMORY: Duration = Duration::from_secs(7 * 86_400);
 
 /// A project's live triggers. There is one for a project at most.
 pub struct Triggers {
@@ -201,8 +201,8 @@ impl Triggers {
     /// Removes the ids, the events that were set aside and the received files that are past the project's retention.
     async fn prune(&self) -> Result<(), Fault> {
         let project = self.runtime().project();
-        let kept = i64::try_from(project.retention.as_millis()).unwrap_or(i64::MAX).max(SHORTEST_MEMORY);
-        let cutoff = now().saturating_sub(kept);
+        let kept = project.retention.max(SHORTEST_MEMORY);
+        let cutoff = ago(kept);
         let prune = move |db: &rusqlite::Connection| {
             for rows in ["seen WHERE", "written WHERE", "firings WHERE problem IS NOT NULL AND"] {
                 db.execute(&format!("DELETE FROM {rows} at < ?"), [cutoff])?;
@@ -210,15 +210,9 @@ impl Triggers {
             Ok(())
         };
         self.ledger.write(prune).await?;
-        let received = project.root().join(crate::project::STATE_FOLDER).join(replies::RECEIVED);
-        for folder in fs::read_dir(received).into_iter().flatten().flatten() {
-            let age =
-                folder.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-            let request = folder.file_name().to_string_lossy().into_owned();
-            let is_needed =
-                || self.ledger.read(|db| db.prepare("SELECT 1 FROM firings WHERE request = ?")?.exists([&request]));
-            if age.is_some_and(|age| age.as_millis() > kept as u128) && !is_needed()? {
-                fs::remove_dir_all(folder.path()).map_err(unwritable)?;
+        for (request, folder) in project.older_state(replies::RECEIVED, kept) {
+            if !self.ledger.read(|db| db.prepare("SELECT 1 FROM firings WHERE request = ?")?.exists([&request]))? {
+                fs::remove_dir_all(folder).map_err(unwritable)?;
             }
         }
         Ok(())

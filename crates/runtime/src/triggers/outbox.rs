@@ -11,8 +11,8 @@ use super::ledger::{Changed, Written};
 use super::queue::is_new;
 use super::turns::Address;
 use super::{Triggers, blocking};
+use crate::database::parse_column;
 use crate::files::Gate;
-use crate::journal::parse_column;
 use crate::{TraceEntry, TraceState, is_document, to_json};
 
 /// How often a letter is tried while the chat's server turns it away.

@@ -9,7 +9,7 @@ use super::Triggers;
 use super::outbox::{Content, Letter};
 use super::queue::{at_path, is_new};
 use super::turns::Address;
-use crate::journal::parse_column;
+use crate::database::parse_column;
 use crate::{Answer, Decision, Served, Wait, WaitKind, to_json};
 
 /// The answers that a question offers, each with its label.

@@ -5,7 +5,7 @@ use rusqlite::{Connection, params};
 
 use super::ledger::Changed;
 use super::lineup::Lane;
-use crate::journal::parse_column;
+use crate::database::parse_column;
 use crate::{now, random_name, to_json};
 
 /// The code of the fault for a queue that is full.

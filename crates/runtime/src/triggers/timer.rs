@@ -104,7 +104,7 @@ mod tests {
     use promptscript_core::Trigger;
 
     use super::*;
-    use crate::journal::parse_column;
+    use crate::database::parse_column;
 
     const MINUTE: i64 = 60_000;
 

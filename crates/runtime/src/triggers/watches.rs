@@ -14,9 +14,8 @@ use super::ledger::Changed;
 use super::queue::plain;
 use super::timer::Timer;
 use super::{Triggers, blocking, pause_after};
-use crate::{Project, Timed, Workflow, lock, to_json};
+use crate::{Project, Timed, WORKFLOW_ENDINGS, Workflow, lock, to_json};
 
-const ENDINGS: [&str; 3] = [".pscript", ".idyllic", ".idyllic.json"];
 /// What a file with a handler is sure to hold. Checking the others would start their MCP servers for nothing.
 static HANDLER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)\bwatch\s*[@"]|\bschedule\s*["'“]|\bon\s+(["'“]|\w+\.\w)"#).expect("it is valid")
@@ -81,7 +80,7 @@ fn survey(project: &Project) -> Survey {
         let metadata = path.metadata().ok()?;
         Some((path, (metadata.len(), metadata.modified().ok()?)))
     };
-    project.files_ending(&ENDINGS).into_iter().filter_map(stamp).collect()
+    project.files_ending(&WORKFLOW_ENDINGS).into_iter().filter_map(stamp).collect()
 }
 
 /// What a watch is known by in the ledger.

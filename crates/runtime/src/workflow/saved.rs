@@ -7,45 +7,12 @@ use std::time::{Duration, SystemTime};
 
 use promptscript_core::{EcoString, Fault, Json, Manifest, Offer, Source};
 use promptscript_script::Declarations;
-use walkdir::{DirEntry, WalkDir};
 
 use super::called::Checks;
-use crate::{PROJECT_FILE, Project, Runtime, lock};
+use crate::{Project, Runtime, lock};
 
-/// Folders that hold a great many files and no workflow.
-const BUILD_FOLDERS: [&str; 4] = ["node_modules", "target", "venv", "__pycache__"];
-/// How deep to look when there is no project file, and the folder may be someone's whole home.
-const LOOSE_DEPTH: usize = 3;
 /// The longest tick by which a file system dates its files.
 const COARSEST_CLOCK: Duration = Duration::from_secs(2);
-
-impl Project {
-    /// The project's files whose names have one of these endings, sorted. Hidden folders, build
-    /// folders and other projects are left out. So are workspace folders, where strangers' files arrive.
-    pub fn files_ending(&self, endings: &[&str]) -> Vec<PathBuf> {
-        let workspace: Vec<_> =
-            self.workspace.iter().flat_map(|it| dunce::canonicalize(self.root().join(it))).collect();
-        let belongs = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let foreign = || {
-                entry.file_type().is_dir()
-                    && (BUILD_FOLDERS.contains(&&*name)
-                        || workspace.iter().any(|folder| folder == entry.path())
-                        || entry.path().join(PROJECT_FILE).exists())
-            };
-            entry.depth() == 0 || !(name.starts_with('.') || foreign())
-        };
-        let wanted = |entry: &DirEntry| {
-            entry.file_type().is_file()
-                && endings.iter().any(|ending| entry.file_name().as_encoded_bytes().ends_with(ending.as_bytes()))
-        };
-        let depth = if self.root().join(PROJECT_FILE).exists() { usize::MAX } else { LOOSE_DEPTH };
-        let entries = WalkDir::new(self.root()).max_depth(depth).into_iter().filter_entry(belongs).flatten();
-        let mut paths: Vec<_> = entries.filter(wanted).map(DirEntry::into_path).collect();
-        paths.sort();
-        paths
-    }
-}
 
 /// What one script declares.
 struct Script {

@@ -1,7 +1,7 @@
 //! Opening, creating and saving a workflow's file.
 
 use std::io::{self, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use axum::Json;
 use axum::extract::State;
@@ -17,8 +17,8 @@ use super::document::DocumentTree;
 use super::place::Place;
 use super::text::FileText;
 use super::{STALE, blocking, conflict, refused};
-use crate::App;
 use crate::error::{ApiError, Body, Query};
+use crate::{App, lock};
 
 /// Held from the look at a script to its writing, so that of two saves at once one is refused.
 static SAVING: Mutex<()> = Mutex::new(());
@@ -143,7 +143,7 @@ pub(super) async fn save_text(
     } else {
         let at = place.clone();
         let save = move |runtime: &Runtime| {
-            let _saving = SAVING.lock().unwrap_or_else(PoisonError::into_inner);
+            let _saving = lock(&SAVING);
             if runtime.project().source(&at.path)?.text() != base {
                 return Err(stale());
             }

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 
 use axum::http::StatusCode;
 use promptscript_core::{Source, excerpt};
-use promptscript_runtime::{Project, is_document};
+use promptscript_runtime::{Project, WORKFLOW_ENDINGS, is_document};
 
 use crate::error::ApiError;
-use crate::saved::ENDINGS;
 
 /// The path of a workflow in the project, with no hidden folder or link on the way. It need not exist.
 #[derive(Clone)]
@@ -23,7 +22,7 @@ impl Place {
             ApiError::new(StatusCode::FORBIDDEN, "not-editable", format!("`{}` {why}", excerpt(name, 200)))
                 .hint("the editor opens the project's own .idyllic and .pscript files")
         };
-        if !ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        if !WORKFLOW_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
             return Err(refuse("is not a workflow"));
         }
         if name.split('/').any(|part| part.is_empty() || part.starts_with('.') || part.contains(char::is_control)) {
