@@ -21,6 +21,7 @@ mod reference;
 mod serve;
 pub mod served;
 mod simulation;
+mod stored;
 pub mod support;
 mod telegram;
 mod tools;

@@ -26,14 +26,17 @@ impl Scratch {
 
     /// A copy of one of the projects in `examples/`.
     pub fn example(name: &str) -> Self {
+        Self::copy(&repository().join("examples").join(name))
+    }
+
+    pub fn copy(original: &Path) -> Self {
         let scratch = Self::new("");
-        let original = repository().join("examples").join(name);
         for entry in
-            walkdir::WalkDir::new(&original).into_iter().filter_entry(|entry| entry.file_name() != ".promptscript")
+            walkdir::WalkDir::new(original).into_iter().filter_entry(|entry| entry.file_name() != ".promptscript")
         {
             let path = entry.unwrap().into_path();
             if path.is_file() {
-                scratch.write(path.strip_prefix(&original).unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+                scratch.write(path.strip_prefix(original).unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
             }
         }
         scratch
