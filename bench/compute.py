@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from common import build, report
+from common import promptscript, report
 
 EXTRA_ROUNDS = 10
 TRIES = 5
@@ -108,7 +108,7 @@ def measure(work: Work, rounds: int, binary: Path, folder: Path) -> tuple[float,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="a release build; by default one is made")
-    binary = (parser.parse_args().binary or build("--bin", "promptscript")).resolve()
+    binary = promptscript(parser.parse_args().binary)
     rows = [
         {"id": n, "user": {"name": f"u{n}", "active": n % 4 != 0}, "tags": ["a", f"t{n % 10}"]} for n in range(100_000)
     ]

@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from common import build, report
+from common import promptscript, report
 
 # A module whose runtime dies as it starts gets no request, and like any real one does nothing then.
 MODULE = r"""read -r request || exit 1; input=${request#*\"input\":\"}; input=${input%%\"*}
@@ -90,7 +90,7 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    binary, chance = (options.binary or build("--bin", "promptscript")).resolve(), random.Random(options.seed)
+    binary, chance = promptscript(options.binary), random.Random(options.seed)
     scratch = tempfile.TemporaryDirectory()
 
     def new_project(folder: Path | None = None) -> Project:

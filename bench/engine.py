@@ -20,7 +20,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from common import build, report
+from common import build, promptscript, report
 
 PEERS = [sys.executable, str(Path(__file__).with_name("engine_peers.py"))]
 ROUNDS = 3
@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("--measure", type=Path)
     parser.add_argument("figures", nargs="*")
     options = parser.parse_args()
-    binary = str((options.binary or build("--bin", "promptscript")).resolve())
+    binary = str(promptscript(options.binary))
     ours = [str((options.measure or build("--example", "engine")).resolve())]
 
     def beside(name: str, unit: str, own: float, peer: str, theirs: float, **more: float) -> None:

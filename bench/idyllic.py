@@ -1,16 +1,16 @@
 """Times `promptscript check` on Idyllic documents of 100, 1,000 and 10,000 paragraphs, as text and as a tree.
 
-    python3 bench/idyllic.py [--binary target/release/promptscript]
+    python3 bench/idyllic.py [--binary PATH]
 
 Each figure is the median wall time of the whole command, so the row for one paragraph shows what starting costs.
 """
 
 import argparse
-import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
+
+from common import promptscript, timed
 
 SIZES = (1, 100, 1_000, 10_000)
 PROJECT = """
@@ -40,20 +40,15 @@ def paragraph(number: int) -> str:
 
 
 def milliseconds(command: list[str], folder: Path, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+    return 1000 * timed(lambda: subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL), repeats)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/promptscript"))
+    parser.add_argument("--binary", type=Path)
     parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
-    binary = str(options.binary.resolve())
+    binary = str(promptscript(options.binary))
     print(f"{'paragraphs':>10} {'text ms':>9} {'tree ms':>9}")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

@@ -1,6 +1,6 @@
 """Times the language server, from a keystroke to its diagnostics, on files of 1,000 lines.
 
-    python3 bench/lsp.py [BINARY] [--lines N] [--size N]
+    python3 bench/lsp.py [--binary PATH] [--lines N] [--size N]
 
 Each file is tried in an empty project, in one with 1,000 offers, and in one with 1,000 saved workflows. A fifth of its
 lines call a different one of those each. A misspelt module is typed into its middle and taken out again, a key at a
@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from common import build, report
+from common import promptscript, report
 
 Json = dict[str, Any]
 ROUNDS = 3
@@ -130,11 +130,11 @@ def measure(binary: Path, file: Path, modules: list[str], lines: int, label: str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", nargs="?", type=Path)
+    parser.add_argument("--binary", type=Path)
     parser.add_argument("--lines", type=int, default=1000, help="of the file that is typed in")
     parser.add_argument("--size", type=int, default=1000, help="how many offers or saved workflows")
     options = parser.parse_args()
-    binary = options.binary or build("--bin", "promptscript")
+    binary = promptscript(options.binary)
     for kind in ["empty", "offers", "workflows"]:
         with tempfile.TemporaryDirectory() as folder:
             modules = fill(Path(folder), kind, options.size)

@@ -20,7 +20,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 
-from common import REPOSITORY, build, report
+from common import REPOSITORY, promptscript, report
 
 DATA = REPOSITORY / "bench" / "data"
 # The sets that the weights are fitted to, and all of them.
@@ -193,7 +193,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, help="use this build, and make no release build")
     parser.add_argument("--export", type=Path, metavar="FOLDER", help="write the prompt and the messages there")
     arguments = parser.parse_args()
-    binary = arguments.binary.resolve() if arguments.binary else build("--bin", "promptscript")
+    binary = promptscript(arguments.binary)
     if arguments.export:
         export(binary, arguments.export)
         return

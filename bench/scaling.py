@@ -28,7 +28,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from common import build, report
+from common import promptscript, report
 
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # As it comes, the development server hands out 20 tasks a second, which would hide every other cost.
@@ -286,7 +286,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, help="calls for steps, runs a worker for growth, runs for kills")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
-    binary = (given.binary or build("--bin", "promptscript", "--features", "temporal")).resolve()
+    binary = promptscript(given.binary, "--features", "temporal")
     if given.part == "steps":
         steps(binary, given.runs or 300)
     elif given.part == "growth":

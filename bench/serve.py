@@ -20,7 +20,7 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
-from common import build, report
+from common import promptscript, report, timed
 
 CONNECTIONS = 16
 AHEAD = 32
@@ -89,12 +89,6 @@ class Server:
         return statistics.median(timed(lambda: self.call(path, body)) for _ in range(21)) * 1e3
 
 
-def timed(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 @contextmanager
 def project(offers: int = 0) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
@@ -122,7 +116,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path)
     parser.add_argument("figures", nargs="*")
     options = parser.parse_args()
-    binary = str((options.binary or build("--bin", "promptscript")).resolve())
+    binary = str(promptscript(options.binary))
 
     def runs() -> None:
         def once() -> float:

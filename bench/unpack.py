@@ -1,7 +1,7 @@
 """Compares `unpack` with Python's markitdown on generated PDF, DOCX and XLSX files.
 
     pip install 'markitdown[pdf,docx,xlsx]' reportlab python-docx openpyxl
-    python bench/unpack.py [--binary target/release/promptscript]
+    python bench/unpack.py [--binary PATH]
 
 Prints one line of JSON for each figure. Our time is a whole `promptscript run`, with its start, its journal and its
 child process. markitdown's is one warm `convert` call, without its imports. Memory is the peak of our largest
@@ -10,16 +10,15 @@ process, and needs GNU time.
 
 import argparse
 import importlib
-import json
 import random
 import re
-import statistics
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+
+from common import promptscript, report, timed
 
 SCRIPT = "foreach $file in takeInJson() { give $file to unpack.mod as $text; outputText($text.output); }"
 WORDS = ["order", "invoice", "the", "of", "delivery", "quarter", "and", "supplier", "payment", "is", "review", "in"]
@@ -80,24 +79,16 @@ def median_seconds(read: Callable[[], object], count: int, runs: int) -> float:
     found = set(re.findall(r"mark\d+", str(read())))
     if len(found) != count:
         raise SystemExit(f"only {len(found)} of {count} pages were read")
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        read()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
-
-
-def report(figure: str, **values: float) -> None:
-    print(json.dumps({"figure": figure} | {name: round(value, 1) for name, value in values.items()}), flush=True)
+    return timed(read, runs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Compares `unpack` with markitdown.")
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/promptscript")
+    parser.add_argument("--binary", type=Path)
     parser.add_argument("--pages", type=int, default=100, help="the size of the smaller files")
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
+    binary = promptscript(args.binary)
     peer = importlib.import_module("markitdown").MarkItDown()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -107,7 +98,7 @@ def main() -> None:
             for count in (args.pages, 10 * args.pages):
                 file = folder / f"{count}.{kind}"
                 write(file, count)
-                seconds = median_seconds(partial(ours, args.binary.resolve(), file), count, args.runs)
+                seconds = median_seconds(partial(ours, binary, file), count, args.runs)
                 measured.append((1000 * seconds, int((folder / "peak").read_text()) / 1024))
             (ms, mib), (ms_10x, mib_10x) = measured
             peer_ms = 1000 * median_seconds(

@@ -26,7 +26,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from common import build, report
+from common import promptscript, report
 
 SECRET = "the benchmark's secret"
 CONCURRENCY = 16
@@ -171,7 +171,7 @@ def main() -> None:
     parser.add_argument("--senders", type=int, default=32)
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    binary = (options.binary or build("--bin", "promptscript")).resolve()
+    binary = promptscript(options.binary)
     chance, held = random.Random(options.seed), True
     for kills in (0, options.kills, None):
         queue = options.events // 10 if kills is None else options.events
