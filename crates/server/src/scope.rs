@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use promptscript_core::{EcoString, Fault, excerpt};
+use promptscript_runtime::triggers::is_chat_session;
 use promptscript_runtime::{RunDetails, Runtime};
 use serde::Deserialize;
 
@@ -49,6 +50,9 @@ impl<S: Send + Sync> FromRequestParts<S> for Scope {
         let Query::<Self>(asked) = Query::from_request_parts(parts, state).await?;
         let scope = match parts.headers.get(HEADER).map(|header| str::from_utf8(header.as_bytes())) {
             Some(Ok(session)) if !asked.has(Some(&session.into())) => return Err(two_sessions()),
+            Some(Ok(session)) if is_chat_session(session) => {
+                return Err(forbidden("use the session of a module's chat"));
+            }
             Some(Ok(session)) => Self { session: Some(session.into()), is_guest: true },
             Some(Err(_)) => return Err(ApiError::malformed(format!("the {HEADER} header is not UTF-8"))),
             None => asked,

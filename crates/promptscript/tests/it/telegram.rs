@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures::executor::block_on;
+use reqwest::Method;
 use serde_json::{Value as Json, json};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
-use crate::served::Served;
+use crate::served::{Served, send};
 use crate::support::{Ran, Scratch, says};
 use crate::tools::eventually;
 use crate::triggers::{DESK, linger, outputs, runs, set_back, ticket};
@@ -334,6 +335,33 @@ fn a_reply_knows_what_the_morning_message_said_and_neither_is_echoed() {
     outputs(&server, 2);
     linger();
     assert_eq!(bot.messages(2), json!([[ANN, "Frost tonight"], [ANN, "true"]]));
+}
+
+#[test]
+fn a_chat_shares_its_memory_with_no_webhook_or_guest_of_the_same_name() {
+    let script = r#"
+        function note($text) {
+            give $text to memory.mod.append with key="said";
+            give null to memory.mod.get as $all with key="said";
+            outputJson($all.output);
+        }
+        if ($prompt != "") { note($prompt); }
+        on telegram.mod.new_message as $m { note($m.text); }
+        on desk.mod.ticket as $t { note($t.id); }"#;
+    let bot = Bot::new("main.pscript", script);
+    let server = bot.serve();
+    let as_guest = |session: &str| {
+        let request = server.request(Method::POST, "/runs").header("Promptscript-Session", session);
+        send(request.json(&json!({"workflow": "main.pscript", "prompt": "guest", "wait": true})))
+    };
+    bot.write(ANN, "secret");
+    outputs(&server, 1);
+    ticket(&server, json!({"id": "ticket", "from": ANN}));
+    outputs(&server, 2);
+    as_guest("7").json(201);
+    assert_eq!(as_guest("telegram.mod:7").error(403), "forbidden");
+    server.run(json!({"workflow": "main.pscript", "prompt": "operator", "session": "telegram.mod:7"}));
+    assert_eq!(outputs(&server, 4), json!([["secret"], ["ticket"], ["guest"], ["secret", "operator"]]));
 }
 
 #[test]

@@ -199,8 +199,9 @@ impl<'a> Run<'a> {
     }
 
     /// Whose logs and memory the run uses.
-    pub fn session(&self) -> &str {
-        self.header.session.as_deref().or(self.chat()).unwrap_or_default()
+    pub fn session(&self) -> EcoString {
+        let of_chat = || Some(crate::triggers::chat_session(&self.header.inputs.event.as_ref()?.event, self.chat()?));
+        self.header.session.clone().or_else(of_chat).unwrap_or_default()
     }
 
     pub fn spawner(&self) -> Result<&Spawner, Failure> {

@@ -103,7 +103,7 @@ impl Runtime {
             let Value::Object(fields) = value else { return None };
             value = fields.get(key)?;
         }
-        (!value.is_null()).then(|| value.to_text())
+        (!value.is_null()).then(|| value.to_text()).filter(|chat| !chat.is_empty())
     }
 
     /// Checks the inputs and the models. Warnings go to the observer.

@@ -11,6 +11,9 @@ use super::{Triggers, folder, timer};
 use crate::files::Gate;
 use crate::{End, Project, RunEvent, RunStatus, Runtime, Served, Wait, Workflow, now, to_json};
 
+/// What stands between the module and the chat in the name of a chat's session.
+const CHAT_MARK: &str = ".mod:";
+
 /// Whether anything can hear a run's `emit`: only in a project that has been served.
 pub fn is_heard(project: &Project) -> bool {
     Ledger::exists(project)
@@ -50,9 +53,25 @@ pub fn complete(runtime: &Runtime, workflow: &Workflow, inputs: &mut Inputs) -> 
     {
         set_file(trigger, file);
     }
-    let params = workflow.summaries().flat_map(|summary| &summary.calls).flat_map(|call| &call.what.params);
-    let mut chats = params.filter(|param| param.from_chat && !param.default.is_null());
-    chats.next().filter(|_| trigger.event == timer::EVENT && trigger.chat.is_none()).map(|chat| chat.default.to_text())
+    if trigger.event != timer::EVENT {
+        return None;
+    }
+    workflow.summaries().flat_map(|summary| &summary.calls).find_map(|call| {
+        let default = &call.what.params.iter().find(|param| param.from_chat)?.default;
+        let chat = trigger.chat.clone().or_else(|| (!default.is_null()).then(|| default.to_text()))?;
+        Some(chat_session(&call.what.module, &chat))
+    })
+}
+
+/// The session of a chat, given its module or one of that module's events. Two modules may use the same ids.
+pub fn chat_session(source: &str, chat: &str) -> EcoString {
+    let module = source.split('.').next().unwrap_or_default();
+    format!("{}{CHAT_MARK}{chat}", plain(module)).into()
+}
+
+/// Whether a session is named as a chat's is.
+pub fn is_chat_session(session: &str) -> bool {
+    session.contains(CHAT_MARK)
 }
 
 /// The chat that stands in for an offer's own default: the run's, unless that is an address of another module's.

@@ -31,7 +31,7 @@ use promptscript_core::{Fault, Value};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
 
-pub use self::announce::{chat_for, complete, emit, is_heard, wrote};
+pub use self::announce::{chat_for, chat_session, complete, emit, is_chat_session, is_heard, wrote};
 pub use self::info::TriggerInfo;
 use self::ledger::Ledger;
 use self::lineup::Lineup;
@@ -157,7 +157,7 @@ impl Triggers {
     fn incoming(&self, event: &str, mut data: Value) -> Incoming {
         self.runtime().secrets.value(&mut data);
         let reply_to = self.runtime().registry.event(event).and_then(|offer| offer.reply_to.as_ref());
-        let chat = reply_to.and_then(|path| at_path(&data, path)).map(Value::to_text);
+        let chat = reply_to.and_then(|path| at_path(&data, path)).map(Value::to_text).filter(|chat| !chat.is_empty());
         let mut incoming = Incoming::new(event, data);
         incoming.trigger.chat = chat;
         incoming
