@@ -327,6 +327,42 @@ fn a_file_fires_once_also_if_it_came_during_downtime_and_a_backlog_does_not() {
 }
 
 #[test]
+fn adding_or_removing_existing_loses_no_file_and_repeats_none() {
+    let version = |lines: usize, existing: bool| {
+        let block = format!("on folder.mod.new_file as $e with path=\"inbox\", existing={existing}");
+        "\n".repeat(lines) + &block + " { give 1 to gate.mod; outputText($e.name); }"
+    };
+    let project = project("settle = '100ms'\nconcurrency = 1", &version(0, false));
+    project.write("inbox/old.txt", "Old");
+    let server = Served::start(&project, &[]);
+    project.write("inbox/new.txt", "New");
+    eventually(|| runs(&server).len() == 1);
+    project.write("main.pscript", version(1, true));
+    eventually(|| watches(&server)[0]["queued"] == 1);
+    project.write("main.pscript", version(2, false));
+    eventually(|| watches(&server)[0]["line"] == 3);
+    project.write("open", "");
+    outputs(&server, 2);
+    linger();
+    assert_eq!(outputs(&server, 2), json!(["new.txt", "old.txt"]));
+}
+
+#[test]
+fn events_with_an_empty_id_are_told_apart_by_their_content() {
+    let project = project("", "on desk.mod.ticket as $e { outputText($e.text); }");
+    let server = Served::start(&project, &[]);
+    let is_duplicate = |text: &str| ticket(&server, json!({"id": "", "text": text})).json(202)["duplicate"] == true;
+    assert_eq!(["a", "b", "a"].map(is_duplicate), [false, false, true]);
+}
+
+#[test]
+fn a_block_whose_event_is_miswritten_is_listed_with_its_error() {
+    let project = project("", "schedule every day { outputText(1); }");
+    let server = Served::start(&project, &[]);
+    assert!(watches(&server)[0]["problem"].is_string());
+}
+
+#[test]
 fn a_folder_beside_the_project_is_remembered_across_a_restart() {
     let beside = Scratch::new("");
     let folder = format!("../{}/inbox", beside.path("").file_name().unwrap().display());

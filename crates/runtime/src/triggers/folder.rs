@@ -19,6 +19,8 @@ use crate::registry::Backend;
 use crate::{PROJECT_FILE, Project, Runtime, lock, now};
 
 pub(super) const EVENT: &str = "folder.new_file";
+/// The setting that makes a backlog fire. Changing it makes no new watch, which would lose its queue and fire twice.
+pub(super) const EXISTING: &str = "existing";
 /// The endings that programs give a file until they have finished writing it.
 const UNFINISHED: [&str; 6] = [".part", ".partial", ".crdownload", ".download", ".tmp", "~"];
 
@@ -75,8 +77,14 @@ impl Place {
 }
 
 /// The files that a watch knows. At its first look, those are the `backlog` that it is to pass over.
-fn recall(db: &Connection, watch: i64, backlog: &Listing) -> Changed<Listing> {
-    if db.execute("UPDATE watches SET since = ? WHERE id = ? AND since IS NULL", [now(), watch])? > 0 {
+///
+/// With no `backlog`, it passes over none, and forgets those that it has passed over so far.
+fn recall(db: &Connection, watch: i64, backlog: Option<&Listing>) -> Changed<Listing> {
+    let is_first = db.execute("UPDATE watches SET since = ? WHERE id = ? AND since IS NULL", [now(), watch])? > 0;
+    if backlog.is_none() {
+        db.execute("DELETE FROM files WHERE watch = ? AND digest IS NULL", [watch])?;
+    }
+    if let Some(backlog) = backlog.filter(|_| is_first) {
         let mut insert = db.prepare("INSERT INTO files VALUES (?, ?, ?, NULL)")?;
         backlog.iter().try_for_each(|(path, stamp)| insert.execute(params![watch, path, stamp]).map(drop))?;
     }
@@ -122,8 +130,8 @@ impl Folder {
         let known = match &mut self.known {
             Some(known) => known,
             None => {
-                let backlog = if self.existing { Listing::new() } else { listing.clone() };
-                self.known.insert(ledger.sync(move |db| recall(db, watch, &backlog)).await?)
+                let backlog = (!self.existing).then(|| listing.clone());
+                self.known.insert(ledger.sync(move |db| recall(db, watch, backlog.as_ref())).await?)
             }
         };
         for (path, _) in known.extract_if(|path, _| !listing.contains_key(path)) {
@@ -173,21 +181,27 @@ impl Folder {
     }
 }
 
+fn flag(watch: &Watch, name: &str) -> bool {
+    watch.declared().params.get(name).and_then(Value::as_bool).unwrap_or(false)
+}
+
 impl Triggers {
     pub(super) async fn watch_folder(self: &Arc<Self>, watch: &Watch) {
         let params: &Object = &watch.declared().params;
-        let flag = |name| params.get(name).and_then(Value::as_bool).unwrap_or(false);
-        let place =
-            Place { path: params.get("path").map(Value::to_text).unwrap_or_default(), recursive: flag("recursive") };
-        let (triggers, existing) = (self.clone(), flag("existing"));
+        let place = Place {
+            path: params.get("path").map(Value::to_text).unwrap_or_default(),
+            recursive: flag(watch, "recursive"),
+        };
+        let (triggers, existing) = (self.clone(), flag(watch, EXISTING));
         let mut folder = Folder { triggers, watch: watch.id, place, existing, known: None, settling: HashMap::new() };
         folder.look_and_note().await;
         self.spawn(async move {
             let mut began = Instant::now();
             loop {
                 pause_after(began).await;
-                if !lock(&folder.triggers.watches).live.contains_key(&folder.watch) {
-                    return;
+                let Some(edited) = lock(&folder.triggers.watches).get(folder.watch) else { return };
+                if flag(&edited, EXISTING) != folder.existing {
+                    (folder.existing, folder.known) = (!folder.existing, None);
                 }
                 began = Instant::now();
                 folder.look_and_note().await;

@@ -18,7 +18,10 @@ use crate::{Project, Timed, WORKFLOW_ENDINGS, Workflow, lock, to_json};
 
 /// What a file with a handler is sure to hold. Checking the others would start their MCP servers for nothing.
 static HANDLER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?i)\bwatch\s*[@"]|\bschedule\s*["'“]|\bon\s+(["'“]|\w+\.\w)"#).expect("it is valid")
+    // The first part finds a block whose event is miswritten, which would otherwise be dead without a word.
+    let pattern =
+        r#"(?m)^[ \t]*(on|schedule|watch)\s.*\{|(?i:\bwatch\s*[@"]|\bschedule\s*["'“]|\bon\s+(["'“]|\w+\.\w))"#;
+    Regex::new(pattern).expect("it is valid")
 });
 
 /// One handler of a workflow as it last passed its checks.
@@ -228,7 +231,8 @@ impl Triggers {
                 || offer.is_some_and(|offer| offer.params.iter().any(|param| param.name == name))
         };
         let part = |settings: bool| {
-            let chosen = params.iter().filter(|(name, _)| is_setting(name) == settings);
+            let counts = |name: &str| event != super::folder::EVENT || name != super::folder::EXISTING;
+            let chosen = params.iter().filter(|(name, _)| counts(name) && is_setting(name) == settings);
             to_json(&Value::from(chosen.map(|(name, value)| (name.clone(), value.clone())).collect::<Object>()))
         };
         Identity { workflow: watch.file.to_string(), event: plain(event), settings: part(true), filters: part(false) }

@@ -63,8 +63,8 @@ fn signature(header: &str) -> Option<Vec<u8>> {
 
 /// The id at an event's dotted `path`. An event that lacks it is known by its content.
 pub(super) fn id_of(data: &Value, path: Option<&str>) -> String {
-    match path.and_then(|path| at_path(data, path)) {
-        Some(id) => id.to_string(),
+    match path.and_then(|path| at_path(data, path)).map(Value::to_string).filter(|id| !id.is_empty()) {
+        Some(id) => id,
         None => blake3::hash(data.to_json_text().as_bytes()).to_hex()[..32].into(),
     }
 }
@@ -96,7 +96,7 @@ impl Triggers {
 
         let id = match &delivery.id {
             Some(path) => Some(id_of(&data, Some(path))),
-            None => ID_HEADERS.into_iter().find_map(header),
+            None => ID_HEADERS.into_iter().filter_map(header).find(|id| !id.is_empty()),
         };
         let (incoming, room) = (Incoming { id: id.clone(), ..self.incoming(&name, data) }, self.room());
         let is_new = self.ledger.sync(move |db| match is_watched(db, &name)? {
