@@ -86,8 +86,7 @@ async fn list_sessions(
     scope: Scope,
     Query(listing): Query<Listing>,
 ) -> Result<Json<Vec<Chat>>, ApiError> {
-    let chats = app.hub.chats(listing.limit()?)?.into_iter();
-    Ok(Json(chats.filter(|chat| scope.has(Some(&chat.session.as_str().into()))).collect()))
+    Ok(Json(app.hub.chats(scope.session.as_deref(), listing.limit()?)?))
 }
 
 /// List the newest runs, and up to 1,000 older ones that have not ended

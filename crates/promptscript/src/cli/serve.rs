@@ -48,10 +48,12 @@ impl Serve {
         let (settings, mut runtime) = (self.settings()?, context.runtime()?);
         let mut stops = signals::Signals::new();
         let socket = self.bind()?;
+        let file = runtime.project().root().join(PROJECT_FILE);
+        // This outlives each server, so that an edit which is saved during a reload is not missed.
+        let mut known = std::fs::read(&file).ok();
         let mut announced = false;
         loop {
             let listener = socket.try_clone().and_then(TcpListener::from_std).map_err(|error| self.refused(&error))?;
-            let file = runtime.project().root().join(PROJECT_FILE);
             let server = Server::start(runtime, settings.clone()).await?;
             if !std::mem::replace(&mut announced, true) {
                 let address = socket.local_addr().map_err(|error| self.refused(&error))?;
@@ -61,7 +63,7 @@ impl Serve {
             let stop = async {
                 tokio::select! {
                     () = stops.next() => {}
-                    edited = edited(context, &file) => next = Some(edited),
+                    edited = edited(context, &file, &mut known) => next = Some(edited),
                 }
             };
             server.serve(listener, stop).await;
@@ -124,19 +126,18 @@ fn announce(mut address: SocketAddr, token: Option<&str>, json: bool) {
     }
 }
 
-/// The project, once its file has changed into one that can be used.
-async fn edited(context: &Context, file: &std::path::Path) -> Runtime {
+/// The project, once its file has changed from what is `known` into one that can be used.
+async fn edited(context: &Context, file: &std::path::Path, known: &mut Option<Vec<u8>>) -> Runtime {
     let read = || std::fs::read(file).ok();
-    let mut known = read();
     let mut last = known.clone();
     loop {
         tokio::time::sleep(LOOK_AGAIN).await;
         let now = read();
         // An editor may be halfway through saving it, so it must read the same twice.
-        if std::mem::replace(&mut last, now.clone()) != now || now == known || now.is_none() {
+        if std::mem::replace(&mut last, now.clone()) != now || now == *known || now.is_none() {
             continue;
         }
-        known = now;
+        *known = now;
         match context.runtime() {
             Ok(runtime) => {
                 tracing::info!(file = PROJECT_FILE, "reloading");

@@ -405,6 +405,30 @@ fn an_edit_of_the_project_file_is_taken_up_unless_it_is_broken() {
 }
 
 #[test]
+fn an_edit_that_is_saved_during_a_reload_is_taken_up_too() {
+    let project = tools::project("");
+    let server = Served::start(&project, &["--grace", "1m"]);
+    server.begin(json!({"script": r#"give "HANG" to send.mod;"#}));
+    eventually(|| project.path("hanging").exists());
+    project.configure("[modules.first]\ncommand = ['true']");
+    eventually(|| project.read("serve.log").contains("draining"));
+    project.configure("[modules.second]\ncommand = ['true']");
+    project.write("go", "");
+    eventually(|| project.read("serve.log").matches("serving").count() == 3);
+    assert!(server.get("/modules").text.contains("\"second\""));
+}
+
+#[test]
+fn a_session_finds_itself_however_many_others_came_later() {
+    let project = Scratch::new("");
+    let server = Served::start(&project, &[]);
+    for session in ["ana", "ben", "cy"] {
+        server.run(json!({"script": "return 1;", "session": session}));
+    }
+    assert_eq!(server.get("/sessions?limit=1&session=ana").json(200)[0]["session"], "ana");
+}
+
+#[test]
 fn the_api_keeps_to_its_description() {
     if std::process::Command::new("schemathesis").arg("--version").output().is_err() {
         return eprintln!("SKIPPED: `pip install schemathesis` to check the API against its OpenAPI document");

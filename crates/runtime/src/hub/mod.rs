@@ -78,9 +78,9 @@ impl Hub {
         lock(&self.live).len()
     }
 
-    /// The sessions that were last used, newest first.
-    pub fn chats(&self, most: u32) -> Result<Vec<Chat>, Fault> {
-        self.spool.chats(most)
+    /// The sessions that were last used, newest first, or `only` that one.
+    pub fn chats(&self, only: Option<&str>, most: u32) -> Result<Vec<Chat>, Fault> {
+        self.spool.chats(only, most)
     }
 
     /// Keeps the plan that a run came from, for its viewers.

@@ -133,14 +133,13 @@ impl Spool {
         self.with(|db| db.prepare_cached(touch)?.execute(params![session, title, now()]).map(drop))
     }
 
-    pub fn chats(&self, most: u32) -> Result<Vec<Chat>, Fault> {
+    pub fn chats(&self, only: Option<&str>, most: u32) -> Result<Vec<Chat>, Fault> {
         let read = |row: &rusqlite::Row| {
             let updated = jiff::Timestamp::from_millisecond(row.get(2)?).unwrap_or_default();
             Ok(Chat { session: row.get(0)?, title: row.get(1)?, updated })
         };
-        self.with(|db| {
-            db.prepare_cached("SELECT * FROM chats ORDER BY updated DESC LIMIT ?")?.query_map([most], read)?.collect()
-        })
+        let query = "SELECT * FROM chats WHERE ?1 IS NULL OR session = ?1 ORDER BY updated DESC LIMIT ?2";
+        self.with(|db| db.prepare_cached(query)?.query_map(params![only, most], read)?.collect())
     }
 
     pub fn keep_plan(&self, run: &str, json: &str) -> Result<(), Fault> {
