@@ -1,5 +1,6 @@
 """Pretends to be Telegram, so that you can chat with the assistant in a terminal: python3 pretend.py [PORT]"""
 
+import contextlib
 import json
 import sys
 import threading
@@ -25,9 +26,11 @@ class BotApi(BaseHTTPRequestHandler):
                 result = updates.copy()
         elif self.path.endswith("/sendMessage"):
             print("bot:", request["text"], flush=True)
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps({"ok": True, "result": result}).encode())
+        # A server that was stopped has hung up on its last poll.
+        with contextlib.suppress(ConnectionError):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"ok": True, "result": result}).encode())
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

@@ -101,13 +101,15 @@ class Project:
         for name, value in given.items():
             if name not in allowed.__annotations__:
                 raise TypeError(f"a run takes no {name!r}: it takes {', '.join(allowed.__annotations__)}")
+            if value is None and name != "input":
+                continue
             if name == "files":
                 words += [f"--file={path}" for path in ([value] if isinstance(value, str | os.PathLike) else value)]
             elif name == "params":
                 words += [f"--param={key}={to_text(each)}" for key, each in value.items() if each is not None]
             elif name in ("input", "event", "conversation"):
                 documents[f"{name}.json"] = to_json(value)
-            elif value is not None:
+            else:
                 words.append(f"--{name.replace('_', '-')}={value}")
         return Run(self._command(words, [operand], documents), self._command, self.folder)
 

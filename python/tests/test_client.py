@@ -48,6 +48,10 @@ class Client(unittest.TestCase):
         with self.assertRaisesRegex(TypeError, "promt"):
             self.start("", promt="x")
 
+    def test_a_keyword_that_is_none_is_not_given(self) -> None:
+        run = self.start("return 1;", prompt=None, params=None, files=None, event=None, session=None)
+        self.assertEqual(run.result().value, 1)
+
     def test_events_come_while_the_run_goes_on_and_fit_their_types(self) -> None:
         heard = threading.Event()
 
