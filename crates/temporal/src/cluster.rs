@@ -1,6 +1,7 @@
 //! What a client asks of Temporal.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -26,6 +27,9 @@ use crate::{names, schedules};
 
 /// How many runs are listed at a time.
 const PAGE: i32 = 200;
+/// A turn, with any replay before it, has as long as `lost_after` within Temporal's default and its maximum.
+const SHORTEST_TURN: Duration = Duration::from_secs(10);
+const LONGEST_TURN: Duration = Duration::from_secs(120);
 
 pub struct Temporal(pub Arc<Link>);
 
@@ -65,7 +69,13 @@ impl Link {
         for run in page.executions {
             let Some(standing) = run.memo.and_then(|mut memo| memo.fields.remove(names::STANDING)) else { continue };
             let [started, ended] = [run.start_time, run.close_time].map(|at| at.map(|at| millis(at.seconds, at.nanos)));
-            runs.push(Listed { standing: self.codec.unpack(standing).await?, started: started.unwrap_or(0), ended });
+            match self.codec.unpack(standing).await {
+                Ok(standing) => runs.push(Listed { standing, started: started.unwrap_or(0), ended }),
+                Err(error) if error.code == "damaged-journal" => {
+                    tracing::warn!(%error, "a run is left out of the list")
+                }
+                Err(error) => return Err(error),
+            }
         }
         Ok((runs, page.next_page_token))
     }
@@ -93,6 +103,7 @@ impl Cluster for Temporal {
                 memo: Some(Memo { fields: [(names::STANDING.into(), link.codec.pack(&standing).await?)].into() }),
                 identity: connection.identity().into(),
                 request_id: request_id(),
+                workflow_task_timeout: order.patience.clamp(SHORTEST_TURN, LONGEST_TURN).try_into().ok(),
                 workflow_id_reuse_policy: WorkflowIdReusePolicy::RejectDuplicate.into(),
                 ..Default::default()
             };

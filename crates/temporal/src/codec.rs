@@ -1,6 +1,8 @@
 //! Keeping what is large or secret out of histories: it goes to the store, and its hash in its place.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
@@ -18,11 +20,24 @@ use crate::store::Store;
 const LARGEST: usize = 2048;
 const JSON: &[u8] = b"json/plain";
 const STORED: &[u8] = b"promptscript/stored";
+/// How much of what was stored or fetched is remembered, and for how long it is trusted to be in the store.
+const RECENT_BYTES: usize = 128 << 20;
+const RECENT_TIME: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct Codec {
     pub store: Store,
-    pub secrets: Arc<Secrets>,
+    secrets: Arc<Secrets>,
+    recent: Arc<Mutex<Recent>>,
+}
+
+/// Payloads that are known to be in the store. A replay passes each of a run's payloads through the codec
+/// again, one at a time, so without these one that timed out would be no quicker the next time.
+#[derive(Default)]
+struct Recent {
+    payloads: HashMap<String, Vec<u8>>,
+    bytes: usize,
+    since: Option<Instant>,
 }
 
 fn payload(encoding: &[u8], data: Vec<u8>) -> Payload {
@@ -43,13 +58,36 @@ fn damaged(what: impl std::fmt::Display) -> Fault {
 }
 
 impl Codec {
+    pub fn new(store: Store, secrets: Secrets) -> Self {
+        Self { store, secrets: Arc::new(secrets), recent: Arc::default() }
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Recent> {
+        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        if recent.bytes > RECENT_BYTES || recent.since.is_some_and(|since| since.elapsed() > RECENT_TIME) {
+            *recent = Recent::default();
+        }
+        recent
+    }
+
+    fn remember(&self, name: String, data: Vec<u8>) {
+        let mut recent = self.recent();
+        recent.bytes += data.len();
+        recent.since.get_or_insert_with(Instant::now);
+        recent.payloads.insert(name, data);
+    }
+
     async fn shrink(&self, whole: Payload) -> Result<Payload, Fault> {
         let may_stay = whole.data.len() <= LARGEST && !self.secrets.shows(&String::from_utf8_lossy(&whole.data));
         if may_stay || !is(&whole, JSON) {
             return Ok(whole);
         }
         let name = name_of(&whole.data);
-        self.store.add(&name, whole.data).await?;
+        let is_stored = self.recent().payloads.contains_key(&name);
+        if !is_stored {
+            self.store.add(&name, whole.data.clone()).await?;
+            self.remember(name.clone(), whole.data);
+        }
         Ok(payload(STORED, name.into()))
     }
 
@@ -57,9 +95,15 @@ impl Codec {
         if !is(&kept, STORED) {
             return Ok(kept);
         }
-        let name = String::from_utf8_lossy(&kept.data);
+        let name = String::from_utf8_lossy(&kept.data).into_owned();
+        let known = self.recent().payloads.get(&name).cloned();
+        if let Some(data) = known {
+            return Ok(payload(JSON, data));
+        }
         let data = self.store.get(&name).await?.filter(|data| name_of(data) == name);
-        Ok(payload(JSON, data.ok_or_else(|| damaged(format_args!("{name} is missing from the store, or altered")))?))
+        let data = data.ok_or_else(|| damaged(format_args!("{name} is missing from the store, or altered")))?;
+        self.remember(name, data.clone());
+        Ok(payload(JSON, data))
     }
 
     /// A value as a history holds it.

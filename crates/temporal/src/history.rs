@@ -9,7 +9,7 @@ use promptscript_core::Fault;
 use promptscript_runtime::remote::{Batch, Happening};
 use serde::Deserialize;
 use temporalio_client::grpc::WorkflowService;
-use temporalio_client::tonic::IntoRequest;
+use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflowservice::v1::GetWorkflowExecutionHistoryRequest;
@@ -82,7 +82,7 @@ async fn advance(link: &Link, run: &str, from: Position) -> Result<Option<(Vec<H
             ..Default::default()
         };
         let reply = connection.get_workflow_execution_history(request.into_request()).await;
-        let page = reply.map_err(|status| link.fault(status))?.into_inner();
+        let Some(page) = link.unless(Code::NotFound, reply)?.map(|page| page.into_inner()) else { return Ok(None) };
         let events = page.history.unwrap_or_default().events;
         let reached = events.last().map_or(0, |last| last.event_id);
         let picked: Vec<_> = events.into_iter().map(|event| pick(link, event)).collect();

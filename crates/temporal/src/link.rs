@@ -1,7 +1,6 @@
 //! Reaching the Temporal server, and saying why that failed.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use promptscript_core::{Fault, excerpt};
@@ -35,7 +34,7 @@ fn invalid(message: String) -> Fault {
 
 impl Link {
     pub fn new(settings: &EngineSettings, root: &Path, secrets: &Secrets) -> Self {
-        let codec = Codec { store: Store::new(&settings.store, root), secrets: Arc::new(secrets.clone()) };
+        let codec = Codec::new(Store::new(&settings.store, root), secrets.clone());
         Self { settings: settings.clone(), codec, root: root.into(), connection: OnceCell::new() }
     }
 

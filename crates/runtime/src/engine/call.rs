@@ -234,7 +234,10 @@ impl Passage<'_> {
             Decision::Done => {
                 let ty = Some(offer.output.clone()).filter(|ty| *ty != Type::Any).unwrap_or(Type::Text);
                 let output = match answer.value {
-                    Some(path) if ty.is_file() => self.run.gate.resolve(&path).and_then(Result::ok).into(),
+                    Some(path) if ty.is_file() => match self.run.desk() {
+                        Some(desk) => desk.file_at(&path.to_text()).into(),
+                        None => self.run.gate.resolve(&path).and_then(Result::ok).into(),
+                    },
                     Some(given) => given,
                     None => Value::Null,
                 };

@@ -161,7 +161,7 @@ impl<'a> Passage<'a> {
                 Ok(Outcome::Result(result))
             }
             (None, Effect::Emit { name, data }) => {
-                let (key, cause) = (key_of(&run.entry.id, &request.id, &self.begun), &run.header.inputs.event);
+                let (key, cause) = (key_of(run.entry, &request.id, &self.begun), &run.header.inputs.event);
                 let emitted = match run.post {
                     Post::Errand => (run.runtime.share_emit(key, cause.clone(), name.clone(), data.clone()))
                         .map_err(|failure| Fault::new("engine", failure.message)),
@@ -215,7 +215,7 @@ impl<'a> Passage<'a> {
             (ObjectKind::Value, _) => "value".to_owned(),
         };
         let (value, count) =
-            run.runtime.store()?.apply(&scope, name, op, &key_of(&run.entry.id, &self.request.id, &self.begun))?;
+            run.runtime.store()?.apply(&scope, name, op, &key_of(run.entry, &self.request.id, &self.begun))?;
         let is_empty_log = *kind == ObjectKind::Log && value.is_null();
         Ok(if is_empty_log { CallResult::new(Type::List, Vec::new()) } else { CallResult::of(value) }
             .with("count", count))

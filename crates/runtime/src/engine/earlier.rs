@@ -134,7 +134,7 @@ impl Earlier {
                 self.keys
                     .entry(hash)
                     .or_default()
-                    .extend((changes && is_unanswered(&outcome)).then(|| key_of(&entry.id, effect, begun)));
+                    .extend((changes && is_unanswered(&outcome)).then(|| key_of(entry, effect, begun)));
             } else if changes || record.kind == Kind::Part || !stale.iter().any(|file| request(effect).contains(file)) {
                 if let Some(call) =
                     firsts.get(effect).and_then(|first| first.hash).filter(|_| record.kind == Kind::Part)
@@ -149,7 +149,7 @@ impl Earlier {
         for (effect, begun) in unfinished.iter().filter(|(_, begun)| begun.intents > 0) {
             match begun.unknown {
                 true => self.doubts.entry(begun.hash).or_default().push(describe(effect)),
-                false => self.keys.entry(begun.hash).or_default().push(key_of(&entry.id, effect, begun)),
+                false => self.keys.entry(begun.hash).or_default().push(key_of(entry, effect, begun)),
             }
             if let Some(undone) = &begun.undoes {
                 undos.entry(undone.clone()).or_default().unknown = true;

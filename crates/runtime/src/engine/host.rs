@@ -224,7 +224,7 @@ impl Ask for CallHost<'_> {
 
 impl Host for CallHost<'_> {
     fn key(&self) -> EcoString {
-        key_of(&self.run.entry.id, &self.request.id, self.begun)
+        key_of(self.run.entry, &self.request.id, self.begun)
     }
 
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {

@@ -85,9 +85,10 @@ pub(super) fn name_in(run: &str, what: &str, length: usize) -> EcoString {
 }
 
 /// An effect's key, which is the same across resumes, its own retries and those of its workflow.
-pub(super) fn key_of(run: &str, effect: &str, begun: &Begun) -> EcoString {
+pub(super) fn key_of(run: &Entry, effect: &str, begun: &Begun) -> EcoString {
     let without_attempts = || effect.split('/').filter(|part| !part.starts_with('#')).collect::<Vec<_>>().join("/");
-    begun.key.clone().unwrap_or_else(|| name_in(run, &without_attempts(), 26))
+    let salted = |name: String| run.salt.map(|salt| format!("{salt} {name}")).unwrap_or(name);
+    begun.key.clone().unwrap_or_else(|| name_in(&run.id, &salted(without_attempts()), 26))
 }
 
 /// Whether an effect is under an outstanding deadline: in the branch or the call that it guards.

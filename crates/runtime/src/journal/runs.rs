@@ -30,17 +30,20 @@ pub(crate) struct Entry {
     pub cancel: bool,
     pub origin: Option<i64>,
     pub session: Option<EcoString>,
+    /// In a cluster, what tells it from a run that had its request id, and so its id, before that was forgotten.
+    pub salt: Option<i64>,
 }
 
 impl Entry {
     /// The row that a run would have if it were in this journal, and not in a cluster.
     pub fn detached(id: EcoString, workflow: String, session: Option<EcoString>, started: i64) -> Self {
         let (n, ended, owner, cancel, origin) = Default::default();
-        Self { n, id, workflow, status: RunStatus::Running, started, ended, owner, cancel, origin, session }
+        Self { n, id, workflow, status: RunStatus::Running, started, ended, owner, cancel, origin, session, salt: None }
     }
 
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
+            salt: None,
             n: row.get(0)?,
             id: row.get_ref(1)?.as_str()?.into(),
             workflow: row.get(2)?,
@@ -113,7 +116,7 @@ impl Journal {
             }
             let (id, workflow, owner) = (new.id.into(), new.workflow.into(), Some(new.owner.into()));
             let (status, session) = (RunStatus::Running, new.session.map(Into::into));
-            Ok(Ok(Entry { n, id, workflow, status, started, ended: None, owner, cancel: false, origin, session }))
+            Ok(Ok(Entry { n, id, workflow, status, started, ended: None, owner, cancel: false, origin, session, salt: None }))
         })?;
         Ok(begun.map(|entry| (Log::new(self, entry.n, 1, false), entry)))
     }

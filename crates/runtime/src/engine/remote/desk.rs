@@ -1,11 +1,11 @@
 //! A coordinator's only contact with the world: it leaves what it wants here, and finds the replies.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::channel::oneshot;
-use promptscript_core::{EcoString, Fault, LIMIT};
+use promptscript_core::{EcoString, Fault, File, LIMIT};
 
 use super::slate::Slate;
 use super::wire::{Batch, Errand, Report, Shelved};
@@ -136,6 +136,11 @@ impl Desk {
         if let Some(sender) = state.awaited.remove(&number) {
             let _ = sender.send(report);
         }
+    }
+
+    /// One of the run's own files. No disk is looked at, since a replay on another machine must find the same.
+    pub fn file_at(&self, path: &str) -> Option<Arc<File>> {
+        lock(&self.state).files.get(path).map(|shelved| shelved.file.clone())
     }
 
     /// The run's files that some JSON mentions: by path or, for a supplied one, by name.

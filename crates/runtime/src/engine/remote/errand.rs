@@ -54,8 +54,8 @@ impl Runtime {
         notes: &Notes,
         stop: impl Future<Output = ()>,
     ) -> Result<Report, Came> {
-        let Errand { run: id, program, effect, spot, work, tally, mut context, .. } = errand;
-        let trail = format!("parts/{}", name_in(&id, &format!("{effect} {:?}", context.round), 26));
+        let Errand { run: id, salt, program, effect, spot, work, tally, mut context, .. } = errand;
+        let trail = format!("parts/{}", name_in(&id, &format!("{salt:?} {effect} {:?}", context.round), 26));
         let (shelf, mut stop) = (remote.cluster.shelf(), std::pin::pin!(stop));
         let ready = async {
             let workflow = self.program(remote, &program, notes).await?;
@@ -69,7 +69,7 @@ impl Runtime {
             ready = ready => ready,
         }?;
 
-        let (entry, log) = (&Entry::detached(id, workflow.source().name().into(), None, now()), &log);
+        let (entry, log) = (&Entry { salt, ..Entry::detached(id, workflow.source().name().into(), None, now()) }, &log);
         let spent: Result<Vec<_>, _> = log.records().iter().map(|part| context.keep(entry, part)).collect();
         let Context { session, event, undoes, key, earlier_runs, files, parts, .. } = context;
 

@@ -95,7 +95,11 @@ impl Runtime {
         let (digests, made) = (latest.order.header.digests.clone(), latest.files.clone());
         let mut family = Vec::new();
         for earlier in &before.runs {
-            family.push(remote.read(earlier).await?.recorded());
+            let forgotten = || {
+                let message = format!("run {latest_id} took over from run {earlier}, which the server no longer has");
+                Fault::new("unknown-run", message).hint("a rerun could repeat its writes, so start a new run")
+            };
+            family.push(remote.find(earlier).await?.ok_or_else(forgotten)?.recorded());
         }
         let latest = latest.recorded();
         if latest.entry.ended.is_none() && !rests {

@@ -120,6 +120,7 @@ impl Passage<'_> {
                 batch: None,
                 lively,
                 run: run.entry.id.clone(),
+                salt: run.entry.salt,
                 program: desk.program.clone(),
                 effect: request.id.clone(),
                 spot: Spot::of(&request.site.place),

@@ -51,6 +51,11 @@ fn storage(failure: Failure) -> Fault {
     Fault::new("engine", failure.message)
 }
 
+/// A run whose values have been cleared from the store is over, and must not hold up its schedule.
+fn unless_unreadable<T>(fault: Fault) -> Result<Option<T>, Fault> {
+    if fault.code == "damaged-journal" { Ok(None) } else { Err(fault) }
+}
+
 impl Runtime {
     /// Makes these the only schedules that the project's cluster keeps.
     pub async fn set_timetable(&self, timetable: Vec<Timed>) -> Result<(), Fault> {
@@ -81,7 +86,7 @@ impl Runtime {
         let (run, memory) = (run_at(&time), self.store()?);
         let (last, _) = memory.apply(SCHEDULES, &firing.id, &StoreOp::Read, "").map_err(storage)?;
         if let Some(before) = last.as_str().filter(|last| *last != time)
-            && let Some(before) = remote.find(&run_at(before)).await?
+            && let Some(before) = remote.find(&run_at(before)).await.or_else(unless_unreadable)?
             && before.ended.is_none()
             && !before.rests()
         {

@@ -34,7 +34,8 @@ pub struct Order {
 impl Order {
     /// The row that the run would have in a journal.
     pub(super) fn entry(&self, started: i64) -> Entry {
-        Entry::detached(self.run.clone(), self.workflow.clone(), self.header.session.clone(), started)
+        let entry = Entry::detached(self.run.clone(), self.workflow.clone(), self.header.session.clone(), started);
+        Entry { salt: Some(self.header.setup.started), ..entry }
     }
 
     pub(super) fn standing(&self) -> Standing {
@@ -186,6 +187,7 @@ pub struct Errand {
     #[serde(default, skip_serializing_if = "is_default")]
     pub lively: bool,
     pub(super) run: EcoString,
+    pub(super) salt: Option<i64>,
     /// The name of the pinned program on the shelf.
     pub(super) program: EcoString,
     pub(super) effect: EffectId,
