@@ -247,7 +247,7 @@ fn one_session_cannot_read_anothers_memory_files_or_runs() {
     project.write("recall.pscript", r#"give "" to memory.mod.get as $pin with key="pin"; return $pin.output;"#);
     project.write(
         "peek.pscript",
-        r#"give $prompt to unpack.mod as $text else { return "refused"; } return $text.output;"#,
+        r#"give takeInJson() to unpack.mod as $text else { return "refused"; } return $text.output;"#,
     );
     let server = Served::start(&project, &[]);
     let script = r#"give "1234" to memory.mod.set with key="pin"; give "mine" to file_writer.mod as $f with filename="n.txt";
@@ -261,7 +261,7 @@ fn one_session_cannot_read_anothers_memory_files_or_runs() {
     assert!(!server.run(json!({"workflow": "recall", "session": "ben"})).to_string().contains("1234"));
     for path in paths.iter().map(|(_, output)| output["value"].as_str().unwrap()) {
         assert_eq!(project.read(path), "mine");
-        assert_eq!(values(&server.run(json!({"workflow": "peek", "prompt": path, "session": "ben"}))), ["refused"]);
+        assert_eq!(values(&server.run(json!({"workflow": "peek", "input": path, "session": "ben"}))), ["refused"]);
         let shown = server.run(json!({"script": "return $prompt;", "prompt": path, "session": "ben"}));
         assert_eq!(server.get(&format!("/runs/{}/files/{path}", shown["run"].as_str().unwrap())).status, 404);
     }
