@@ -18,7 +18,6 @@ import sys
 import tempfile
 import threading
 import time
-import urllib.error
 import urllib.request
 from collections import Counter
 from collections.abc import Callable
@@ -33,6 +32,8 @@ from common import promptscript, report
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 # As it comes, the development server hands out 20 tasks a second, which would hide every other cost.
 TUNED = ["history.transferProcessorMaxPollRPS=10000", "system.enableActivityEagerExecution=true"]
+# How many kills there are, and which of them are of the server.
+KILLS, SERVER_KILLS = 32, (11, 22)
 
 
 def free_ports(count: int) -> list[int]:
@@ -245,29 +246,36 @@ def kills(binary: Path, runs: int, chance: random.Random) -> bool:
             site.call(f"/waits/{wait['id']}", {"decision": "done" if arrived else "approve"})
             tally["unknown_arrived" if arrived else "unknown_not_arrived"] += 1
 
+        def harass() -> None:
+            """Kill something whenever another share of the writes has arrived."""
+            for nth in range(1, KILLS + 1):
+                while len(module.writes) < 0.95 * 2 * runs * nth / KILLS and not is_over.is_set():
+                    time.sleep(chance.uniform(0, 0.1))
+                if nth in SERVER_KILLS:
+                    stop(site.server)
+                    site.server = site.start_server()
+                    tally["server_kills"] += 1
+                else:
+                    # Its disk goes with it.
+                    victim = chance.randrange(3)
+                    stop(workers[victim])
+                    workers[victim] = site.worker(f"worker-{2 + nth}", 16)
+                    tally["worker_kills"] += 1
+
         tally: Counter[str] = Counter()
-        pool = stack.enter_context(ThreadPoolExecutor(4))
-        starts = pool.map(start, range(runs))
+        pool, is_over = stack.enter_context(ThreadPoolExecutor(5)), threading.Event()
+        stack.callback(is_over.set)
+        harassing, starts = pool.submit(harass), pool.map(start, range(runs))
         listed: list[dict[str, Any]] = []
         while len(listed) < runs or any(not run["ended"] for run in listed):
             assert time.monotonic() - began < 3600, "some runs never ended"
-            time.sleep(chance.uniform(2, 6))
-            share = len(module.writes) / (2 * runs)
-            if share > (tally["server_kills"] + 1) / 3 and tally["server_kills"] < 2:
-                stop(site.server)
-                site.server = site.start_server()
-                tally["server_kills"] += 1
-            elif share < 0.95:
-                # Its disk goes with it.
-                victim = chance.randrange(3)
-                stop(workers[victim])
-                workers[victim] = site.worker(f"worker-{3 + tally['worker_kills']}", 16)
-                tally["worker_kills"] += 1
-            with suppress(OSError):
+            time.sleep(3)
+            with suppress(OSError), ThreadPoolExecutor(16) as operators:
                 listed = site.call(f"/runs?limit={runs}")
-                for wait in [wait for run in listed for wait in run["waiting"]]:
-                    with suppress(urllib.error.HTTPError):
-                        settle(wait)
+                # One that fails, because the list lags or the server is down, is met again.
+                operators.map(settle, [wait for run in listed for wait in run["waiting"]])
+        is_over.set()
+        harassing.result()
         seconds, numbers = time.monotonic() - began, " ".join(map(str, range(1000)))
         ends = pool.map(lambda run: site.call(f"/runs/{run['run']}")["end"], listed)
         outputs = Counter(output["value"].strip() for end in ends for output in end["outputs"])

@@ -20,6 +20,9 @@ use crate::store::Store;
 const LARGEST: usize = 2048;
 const JSON: &[u8] = b"json/plain";
 const STORED: &[u8] = b"promptscript/stored";
+/// How long a worker waits for a store that is away, and how often it looks.
+const OUTAGE: Duration = Duration::from_secs(8);
+const TRY_AGAIN: Duration = Duration::from_millis(500);
 /// How much of what was stored or fetched is remembered, and for how long it is trusted to be in the store.
 const RECENT_BYTES: usize = 128 << 20;
 const RECENT_TIME: Duration = Duration::from_secs(600);
@@ -91,6 +94,17 @@ impl Codec {
         Ok(payload(STORED, name.into()))
     }
 
+    /// As [`Self::shrink`], through a short outage. A worker's payload may be the only word of a write.
+    async fn insist(&self, whole: Payload) -> Result<Payload, Fault> {
+        let began = Instant::now();
+        loop {
+            match self.shrink(whole.clone()).await {
+                Err(_) if began.elapsed() < OUTAGE => tokio::time::sleep(TRY_AGAIN).await,
+                shrunk => return shrunk,
+            }
+        }
+    }
+
     async fn restore(&self, kept: Payload) -> Result<Payload, Fault> {
         if !is(&kept, STORED) {
             return Ok(kept);
@@ -136,7 +150,7 @@ fn unconverted(fault: Fault) -> PayloadConversionError {
 impl PayloadCodec for Codec {
     fn encode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {
         let this = self.clone();
-        async move { try_join_all(payloads.into_iter().map(|one| this.shrink(one))).await.map_err(unconverted) }.boxed()
+        async move { try_join_all(payloads.into_iter().map(|one| this.insist(one))).await.map_err(unconverted) }.boxed()
     }
 
     fn decode(&self, _: &SerializationContextData, payloads: Vec<Payload>) -> Converted {

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use promptscript_core::Fault;
+use promptscript_core::{Fault, excerpt};
 use promptscript_runtime::remote::{Batch, Happening};
 use serde::Deserialize;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest};
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowTaskFailedCause as Cause;
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflowservice::v1::GetWorkflowExecutionHistoryRequest;
@@ -106,6 +107,12 @@ async fn pick(link: &Link, event: HistoryEvent) -> Result<Option<Happening>, Fau
             Some(Happening::Began(codec.only(started.input).await?, at))
         }
         Attributes::WorkflowTaskCompletedEventAttributes(_) => Some(Happening::Attended),
+        // The other causes, such as a signal that came during a last turn, pass by themselves.
+        Attributes::WorkflowTaskFailedEventAttributes(failed)
+            if matches!(failed.cause(), Cause::NonDeterministicError | Cause::WorkflowWorkerUnhandledFailure) =>
+        {
+            Some(Happening::Stuck(excerpt(&failed.failure.unwrap_or_default().message, 300)))
+        }
         Attributes::ActivityTaskScheduledEventAttributes(scheduled) => {
             codec.only::<Carrier>(scheduled.input).await?.batch.map(Happening::Batch)
         }

@@ -33,6 +33,8 @@ pub(super) struct Chronicle {
     pub rested_at: usize,
     /// Whether there is news that no worker has looked at.
     pub is_unattended: bool,
+    /// Why the last worker that tried could not.
+    pub stuck: Option<String>,
     pub is_lively: bool,
 }
 
@@ -55,6 +57,7 @@ impl Chronicle {
             end: None,
             rested_at: 0,
             is_unattended: true,
+            stuck: None,
             is_lively: false,
         })
     }
@@ -86,7 +89,8 @@ impl Chronicle {
                 (self.end, self.is_unattended) = (None, true);
             }
             Happening::Cancel => (self.end, self.is_unattended) = (None, true),
-            Happening::Attended | Happening::Began(..) => self.is_unattended = false,
+            Happening::Attended | Happening::Began(..) => (self.is_unattended, self.stuck) = (false, None),
+            Happening::Stuck(why) => (self.is_unattended, self.stuck) = (true, Some(why)),
             Happening::Closed(at) => self.ended = Some(at),
         }
         Vec::new()

@@ -185,8 +185,13 @@ impl Runtime {
                     pulse_at = Instant::now() + PULSE;
                 }
                 () = sleep_until(lonely_at), if is_lonely => {
-                    let fault = Fault::new("no-worker", format!("run {run} is waiting for a worker"));
-                    follower.tell(Severity::Note, fault.hint("start one in the project with `promptscript worker`"));
+                    let fault = match &follower.chronicle.stuck {
+                        None => Fault::new("no-worker", format!("run {run} is waiting for a worker"))
+                            .hint("start one in the project with `promptscript worker`"),
+                        Some(why) => Fault::new("engine", format!("the workers cannot carry run {run} on: {why}"))
+                            .hint("check their store and release; `temporal workflow terminate` ends it with no undo"),
+                    };
+                    follower.tell(Severity::Note, fault);
                 }
             }
         };

@@ -91,6 +91,8 @@ pub enum Happening {
     Began(Box<Order>, i64),
     /// A worker has taken up the coordinator.
     Attended,
+    /// A worker could not take it up, for this reason. Others will try.
+    Stuck(String),
     Batch(Box<Batch>),
     Message(Message),
     Cancel,
