@@ -1,7 +1,7 @@
 //! Reading a workflow's history as it grows, and picking out what the runtime put in it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -21,8 +21,10 @@ use crate::names;
 
 /// How many payloads are fetched from the store at once.
 const AT_ONCE: usize = 16;
-/// The least time between two requests for news. Without it a follower costs the server as much as its run.
-const PAUSE: Duration = Duration::from_millis(20);
+/// While a run has news at every request, the pause between two grows by a step, up to the longest. A follower
+/// that asked at once would cost the server nearly as much as its run.
+const PAUSE_STEP: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// No run's id is longer.
 const LONGEST_ID: usize = 64;
 
@@ -30,7 +32,8 @@ const LONGEST_ID: usize = 64;
 #[derive(Clone)]
 enum Position {
     Start,
-    At(Vec<u8>),
+    /// The server's token, and the pause before it is used.
+    At(Vec<u8>, Duration),
     End,
 }
 
@@ -62,19 +65,20 @@ pub fn read(link: Arc<Link>, run: &str) -> BoxStream<'static, Result<Vec<Happeni
 
 /// All that there is from the start, or whatever comes next.
 async fn advance(link: &Link, run: &str, from: Position) -> Result<Option<(Vec<Happening>, Position)>, Fault> {
-    let (mut token, wanted) = match from {
+    let (mut token, wanted, mut pause) = match from {
         Position::End => return Ok(None),
-        Position::At(token) => (token, 0),
+        Position::At(token, pause) => (token, 0, pause),
         Position::Start => match link.describe(run).await?.and_then(|found| found.workflow_execution_info) {
-            Some(found) => (Vec::new(), found.history_length),
+            Some(found) => (Vec::new(), found.history_length, Duration::ZERO),
             None => return Ok(None),
         },
     };
     let (mut connection, mut news) = (link.connection().await?, Vec::new());
     loop {
         if wanted == 0 {
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(pause).await;
         }
+        let asked = Instant::now();
         let request = GetWorkflowExecutionHistoryRequest {
             namespace: link.namespace(),
             execution: link.execution(run),
@@ -84,6 +88,7 @@ async fn advance(link: &Link, run: &str, from: Position) -> Result<Option<(Vec<H
         };
         let reply = connection.get_workflow_execution_history(request.into_request()).await;
         let Some(page) = link.unless(Code::NotFound, reply)?.map(|page| page.into_inner()) else { return Ok(None) };
+        pause = if asked.elapsed() > LONGEST_PAUSE { PAUSE_STEP } else { (pause + PAUSE_STEP).min(LONGEST_PAUSE) };
         let events = page.history.unwrap_or_default().events;
         let reached = events.last().map_or(0, |last| last.event_id);
         let picked: Vec<_> = events.into_iter().map(|event| pick(link, event)).collect();
@@ -94,7 +99,7 @@ async fn advance(link: &Link, run: &str, from: Position) -> Result<Option<(Vec<H
             return Ok(Some((news, Position::End)));
         }
         if reached >= wanted && !news.is_empty() {
-            return Ok(Some((news, Position::At(token))));
+            return Ok(Some((news, Position::At(token, pause))));
         }
     }
 }
