@@ -25,7 +25,7 @@ from common import REPOSITORY, promptscript, report
 DATA = REPOSITORY / "bench" / "data"
 # The sets that the weights are fitted to, and all of them.
 FITTED = ["plans-dev", "plans-tuning", "plans-varied", "plans-own", "plans-blind", "plans-blind-2"]
-SETS = [*FITTED, "plans-held-out"]
+SETS = [*FITTED, "plans-held-out", "plans-blind-3"]
 # Planning sees only a file's name and kind, and its first bytes tell the kind.
 HEADS = {
     ".png": b"\x89PNG\r\n\x1a\n\0",
