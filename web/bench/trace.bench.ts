@@ -25,8 +25,11 @@ for (const steps of [500, 5000]) {
         // A task that is queued in a frame runs once that frame has been painted.
         const painted = () => frame().then(() => new Promise((done) => setTimeout(done)));
         const until = async (selector: string) => {
-          do await painted();
-          while (!document.querySelector(selector));
+          const deadline = performance.now() + 10_000;
+          do {
+            if (performance.now() > deadline) throw new Error(`${selector} never came`);
+            await painted();
+          } while (!document.querySelector(selector));
         };
         const timed = async (work: () => Promise<void>) => {
           const start = performance.now();
