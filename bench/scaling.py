@@ -1,6 +1,6 @@
 """The Temporal engine: its cost beside Temporal's Python SDK, its growth with workers, and a kill test.
 
-    python bench/scaling.py steps|growth|kills [--binary PATH] [--runs N] [--seed N]
+    python bench/scaling.py steps|growth|kills [--binary PATH] [--runs N] [--wait S] [--seed N]
 
 It starts its own `temporal` server and, for `kills`, a `weed` as the S3; both must be on the PATH. `steps`
 needs the `temporalio` package, and reads CPU time from /proc. `kills` exits with 1 if a promise was broken.
@@ -11,6 +11,7 @@ import asyncio
 import json
 import os
 import random
+import signal
 import socket
 import statistics
 import subprocess
@@ -202,9 +203,9 @@ def steps(binary: Path, count: int) -> None:
                 report("steps", server=server, side=side, steps_per_worker_cpu_s=rate, ms_per_step=each)
 
 
-def growth(binary: Path, runs: int) -> None:
-    """Runs of three calls that each wait half a second, on workers of eight slots."""
-    slots, pause = 8, 0.5
+def growth(binary: Path, runs: int, pause: float) -> None:
+    """Runs of three calls that each wait, on workers of eight slots."""
+    slots = 8
     script = 'repeat 3 { give "x" to look.mod; } outputText("done");'
     with ExitStack() as stack:
         site, module = Deployment(stack, binary, TUNED), Module(pause)
@@ -292,13 +293,16 @@ def main() -> None:
     parser.add_argument("part", choices=["steps", "growth", "kills"])
     parser.add_argument("--binary", type=Path)
     parser.add_argument("--runs", type=int, help="calls for steps, runs a worker for growth, runs for kills")
+    parser.add_argument("--wait", type=float, default=2, help="the seconds that a call of growth takes")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
+    # So that the servers are stopped then too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary = promptscript(given.binary, "--features", "temporal")
     if given.part == "steps":
-        steps(binary, given.runs or 300)
+        steps(binary, given.runs or 200)
     elif given.part == "growth":
-        growth(binary, given.runs or 48)
+        growth(binary, given.runs or 24, given.wait)
     elif not kills(binary, given.runs or 1000, random.Random(given.seed)):
         sys.exit(1)
 
