@@ -78,7 +78,8 @@ impl Service for Extract {
         let mut reply = call.host.ask(prompt.clone()).await?;
         let (mut answer, mut unverified) = read(&reply.json);
 
-        // The model may have miscopied a figure, unless the text has none to copy.
+        // A text with no figure that we can read may spell its own in another language, so it gives no ground for doubt.
+        let has_figures = evidence.as_ref().is_some_and(Evidence::has_figures);
         let (strict, first) = (call.flag("strict"), answer.clone());
         let doubts: Vec<_> = unverified
             .iter()
@@ -86,7 +87,7 @@ impl Service for Extract {
                 Some(format!("{}: {}", field(pointer), first.pointer(pointer).filter(|v| is_figure(v))?))
             })
             .collect();
-        if !strict && !doubts.is_empty() && evidence.as_ref().is_some_and(Evidence::has_figures) {
+        if !strict && !doubts.is_empty() && has_figures {
             let doubt = format!("{}\n{}", include_str!("extract_doubt.txt"), doubts.join("\n"));
             prompt.messages.extend([Message::Assistant(reply), Message::User(vec![Part::Text(doubt.into())])]);
             reply = call.host.ask(prompt).await?;
@@ -103,7 +104,7 @@ impl Service for Extract {
                 unstated.push((field(pointer), remark));
             }
             // A figure that changes when it is questioned was a guess.
-            if strict || !call.flag("computed") || first.pointer(pointer) != Some(&*value) {
+            if strict || (has_figures && !call.flag("computed")) || first.pointer(pointer) != Some(&*value) {
                 *value = Json::Null;
             }
         }

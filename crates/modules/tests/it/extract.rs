@@ -106,11 +106,13 @@ async fn a_figure_that_the_text_lacks_fails_unless_it_may_be_computed_and_the_mo
 }
 
 #[tokio::test]
-async fn a_text_with_no_digits_gives_only_the_numbers_that_it_spells_out() {
+async fn numbers_in_english_words_are_checked_and_others_are_kept_with_a_warning() {
     let price = async |text: &str, price: u32| {
         bench(invoice()["$defs"]["Line"].clone(), &json!({ "price": price })).call("extract", text, json!({})).await
     };
     assert_eq!(output(&price("Forty-two euros", 42).await), json!({ "price": 42 }));
     fails(&price("Forty-two euros", 2).await, "does not state 2");
-    fails(&price("Lunch is on Friday", 100).await, "does not state 100");
+    let unread = price("Hundert Euro", 100).await;
+    assert_eq!(output(&unread), json!({ "price": 100 }));
+    assert!(metadata(&unread, "warnings")[0].as_str().unwrap().contains("does not state 100"));
 }
