@@ -1,3 +1,4 @@
+import { timeline } from "../src/trace/timeline";
 import { expect, test } from "./support";
 
 test("a script's trace shows a judgement, parallel branches and each call", async ({ page, open, server, model }) => {
@@ -97,4 +98,11 @@ test("a trace of 5,000 steps draws only what is in view", async ({ page, open, s
 test("an unknown run is explained", async ({ page, open }) => {
   await open("/runs/nothing");
   await expect(page.getByRole("alert")).toContainText("no run nothing");
+});
+
+test("a quick step stays behind the one before it, however its times were rounded", () => {
+  const entries = [0, 0, 1].map(
+    (took_ms, i) => ({ state: "done", effect: `${i}`, line: i + 1, at_ms: 18, took_ms, tokens: 0, cost: 0 }) as const,
+  );
+  expect(timeline(entries, 20).map(({ entry }) => entry.line)).toEqual([1, 2, 3]);
 });

@@ -43,7 +43,7 @@ export function timeline(entries: TraceEntry[], now: number): Span[] {
   const unclaimed = new Map<string, Span[]>();
   const lastOf = new Map<string, string>();
   const seen = new Map<string, number>();
-  const lastStart = new Map<Span["branch"], number>();
+  const lastStart = new Map<string, number>();
 
   for (const entry of entries) {
     const { state, at_ms, took_ms, effect } = entry;
@@ -70,8 +70,8 @@ export function timeline(entries: TraceEntry[], now: number): Span[] {
       steps.push(span);
     } else {
       // Times are in whole milliseconds, which can put a quick effect just ahead of the one before it.
-      if (span.start + 1 === lastStart.get(span.branch)) span.start += 1;
-      lastStart.set(span.branch, span.start);
+      if (span.start + 1 === lastStart.get(span.branch.join())) span.start += 1;
+      lastStart.set(span.branch.join(), span.start);
       span.children = take(parts, effect);
       const group = `${place} ${span.branch}`;
       lastOf.set(place, group);
