@@ -1,4 +1,4 @@
-"""Every speed target beside its peer, in about a quarter of an hour. Prints a table, and exits with 1 on a miss.
+"""Every speed target beside its peer, in a few minutes once all is built. Prints a table, and exits with 1 on a miss.
 
     pip install -r bench/requirements.txt
     python bench/all.py [--chart docs/images/speed.svg] [--keep FILE.jsonl]
