@@ -16,7 +16,8 @@ pub struct Mcp {
     #[arg(long, short, conflicts_with = "saved_only")]
     yes: bool,
     /// Whose memory and runs the agent has
-    #[arg(long, value_name = "ID", default_value = "mcp")]
+    // It is spelt as a module's chat is, which no guest of the HTTP API can name.
+    #[arg(long, value_name = "ID", default_value = "mcp.mod:agent")]
     session: String,
 }
 
