@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use gen_lsp_types::{
     Code, CompletionItem, CompletionItemKind, CompletionItemTextEdit, Diagnostic, DiagnosticRelatedInformation,
     DiagnosticSeverity, DiagnosticTag, DocumentSymbol, Documentation, Location, MarkupContent, MarkupKind, Message,
-    Position, Range, SymbolKind, TextEdit, Uri,
+    Position, Range, SymbolKind, TextDocumentContentChangeEvent as Change, TextEdit, Uri,
 };
 use promptscript_core::{Severity, Source};
 use promptscript_ide::{self as ide, Completion, Hover, Kind, Positions, Problem, Symbol};
@@ -22,9 +22,32 @@ fn offset(positions: &Positions, Position { line, character }: Position) -> usiz
 }
 
 /// The bytes of a range, which is empty if the range runs backwards.
-pub fn span(positions: &Positions, range: Range) -> Span<usize> {
+fn span(positions: &Positions, range: Range) -> Span<usize> {
     let start = offset(positions, range.start);
     start..offset(positions, range.end).max(start)
+}
+
+/// Makes an editor's changes to a text, in order.
+pub fn apply(text: &mut String, changes: Vec<Change>) {
+    let mut changes = changes.into_iter().peekable();
+    while changes.peek().is_some() {
+        // A change moves nothing before it. "Replace all" sends its own from the end, so the lines are found once.
+        let positions = Positions::new(text);
+        let place = |change: &Change| match change {
+            Change::TextDocumentContentChangeWholeDocument(_) => 0..text.len(),
+            Change::TextDocumentContentChangePartial(part) => span(&positions, part.range),
+        };
+        let mut batch: Vec<(Span<usize>, Change)> = Vec::new();
+        while let Some(change) = changes.next_if(|next| batch.last().is_none_or(|(at, _)| place(next).end < at.start)) {
+            batch.push((place(&change), change));
+        }
+        for (span, change) in batch {
+            match change {
+                Change::TextDocumentContentChangeWholeDocument(whole) => *text = whole.text,
+                Change::TextDocumentContentChangePartial(part) => text.replace_range(span, &part.text),
+            }
+        }
+    }
 }
 
 fn range(span: &Span<ide::Position>) -> Range {
@@ -44,6 +67,10 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     pub fn new(uri: &'a Uri, source: &'a Source, root: &'a Path) -> Self {
         Self { uri, source, root, positions: Positions::new(source.text()) }
+    }
+
+    pub fn is_document(&self) -> bool {
+        promptscript_runtime::is_document(self.source.name())
     }
 
     pub fn offset(&self, position: Position) -> usize {

@@ -25,7 +25,12 @@ pub fn answer(
 ) -> Result<Json, ResponseError> {
     match method.as_str() {
         "textDocument/completion" => reply::<CompletionRequest>(params, |params| {
+            let is_dot = params.context.is_some_and(|context| context.trigger_character.as_deref() == Some("."));
             at(server, &params.text_document_position_params, |draft, text, offset| {
+                // In prose a dot mostly ends the sentence, and the Enter that follows would accept a completion.
+                if is_dot && text.is_document() {
+                    return None;
+                }
                 let found = draft.completions(offset);
                 let item = |(rank, item)| convert::completion(rank, item, text.range(&found.span));
                 let items = found.items.into_iter().enumerate().map(item).collect();

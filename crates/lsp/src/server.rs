@@ -8,11 +8,11 @@ use std::time::Duration;
 use gen_lsp_types::{
     DidChangeTextDocumentNotification, DidChangeTextDocumentParams, DidCloseTextDocumentNotification,
     DidOpenTextDocumentNotification, LanguageKind, Notification, PublishDiagnosticsNotification,
-    PublishDiagnosticsParams, TextDocumentContentChangeEvent as Change, TextDocumentItem, Uri,
+    PublishDiagnosticsParams, TextDocumentItem, Uri,
 };
 use lsp_server::{Connection, ErrorCode, Message, Request, Response};
 use promptscript_core::Source;
-use promptscript_ide::{Draft, Positions, Problem};
+use promptscript_ide::{Draft, Problem};
 use promptscript_runtime::{PROJECT_FILE, is_document};
 use serde_json::json;
 
@@ -136,15 +136,7 @@ impl<'a> Server<'a> {
     fn edited(&mut self, DidChangeTextDocumentParams { text_document, content_changes }: DidChangeTextDocumentParams) {
         let uri = text_document.text_document_identifier.uri;
         let Some(open) = self.open.get_mut(&uri) else { return };
-        for change in content_changes {
-            match change {
-                Change::TextDocumentContentChangeWholeDocument(whole) => open.text = whole.text,
-                Change::TextDocumentContentChangePartial(part) => {
-                    let span = convert::span(&Positions::new(&open.text), part.range);
-                    open.text.replace_range(span, &part.text);
-                }
-            }
-        }
+        convert::apply(&mut open.text, content_changes);
         open.version = text_document.version;
         self.touch(Some(uri));
     }

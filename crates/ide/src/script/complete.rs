@@ -28,6 +28,8 @@ pub fn complete(context: &Context, cursor: &Cursor) -> Option<Menu> {
         }
         Spot::ImportPath => files(context, cursor.filled.name()),
         _ if in_quotes => return None,
+        // An editor asks at every quote, and after a closing one Enter must still start a line.
+        _ if cursor.word.is_empty() && cursor.before().ends_with('"') => return None,
         Spot::Variable => variables(&survey()).collect(),
         Spot::Field(path) => {
             let fields = path.ty(&survey())?.fields().into_iter().filter(|(name, _)| name.chars().all(is_in_word));

@@ -31,6 +31,8 @@ fn a_script_is_offered_modules_and_their_parameters() {
             ("on desk.mod.‸ { }", "new_ticket !search"),
             ("on folder.mod.new_file with ‸ { }", "path"),
             ("give 1 ‸", "to"),
+            ("give \"a\"‸", ""),
+            ("give 1 to translate.mod with target=\"zu\"‸", ""),
             ("give 1 to translate.mod as $a ‸", "with retry else"),
             ("give 1 to translate.mod with ‸", "target tone"),
             ("give 1 to translate.mod as $a\n  with language=join([1, 2], \"\"), ‸;", "tone !target"),

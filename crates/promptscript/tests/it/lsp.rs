@@ -116,6 +116,44 @@ fn edits_and_places_count_utf16_and_keep_line_endings() {
 }
 
 #[test]
+fn several_changes_in_one_message_each_follow_the_one_before() {
+    let project = Scratch::new("");
+    let mut editor = Editor::new(&project);
+    editor.open("a.pscript", "$a=1;\n$b=2;\n$c=3;\n");
+    let change = |line, from, to, text| json!({"range": range(line, from, to), "text": text});
+    // Two from the end, one that adds a line, and two that count that line.
+    let changes = [
+        change(2, 3, 4, "$b"),
+        change(1, 3, 4, "$a"),
+        change(0, 5, 5, "\n$d=4;"),
+        change(3, 1, 2, "e"),
+        change(1, 3, 4, "\"😀\""),
+    ];
+    let document = json!({"uri": editor.uri("a.pscript"), "version": 2});
+    editor.notify("textDocument/didChange", json!({"textDocument": document, "contentChanges": changes}));
+    let whole = json!({"textDocument": document, "options": {"tabSize": 4, "insertSpaces": true}});
+    let edits = editor.request("textDocument/formatting", whole).unwrap();
+    assert_eq!(edits[0]["newText"], "$a = 1;\n$d = \"😀\";\n$b = $a;\n$e = $b;\n");
+}
+
+#[test]
+fn a_full_stop_after_a_mention_opens_no_menu() {
+    let project = Scratch::new("[objects.notes]\nkind = \"log\"");
+    let mut editor = Editor::new(&project);
+    editor.open("a.idyllic", "Sum up @notes.");
+    editor.open("a.pscript", "give to llm.");
+    let mut after_dot = |name| {
+        let (document, end) = (json!({"uri": editor.uri(name)}), json!({"line": 0, "character": 99}));
+        let context = json!({"triggerKind": 2, "triggerCharacter": "."});
+        let params = json!({"textDocument": document, "position": end, "context": context});
+        editor.request("textDocument/completion", params).unwrap()
+    };
+    assert_eq!(after_dot("a.idyllic"), Json::Null);
+    assert_eq!(after_dot("a.pscript")["items"][0]["label"], "mod");
+    assert_eq!(editor.at("completion", "a.idyllic", 0, 99)["items"][0]["label"], "append");
+}
+
+#[test]
 fn a_text_follows_the_other_open_texts_and_the_project_file() {
     let project = Scratch::new("");
     let mut editor = Editor::new(&project);
