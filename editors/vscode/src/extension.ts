@@ -5,9 +5,21 @@ import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
 
 let client: LanguageClient | undefined;
+let latest: Promise<void> = Promise.resolve();
 
-async function restart(): Promise<void> {
-  await deactivate();
+/** A server that is still starting cannot be stopped, so each start and stop waits for the one before. */
+function inTurn(work: () => Promise<void>): Promise<void> {
+  latest = latest.then(work, work);
+  return latest;
+}
+
+async function stop(): Promise<void> {
+  if (client?.isRunning()) await client.stop();
+}
+
+async function start(): Promise<void> {
+  // A server that hangs is what a restart is for, and stopping it ends in an error.
+  await stop().catch(() => {});
   const command = vscode.workspace.getConfiguration("promptscript").get("path", "promptscript");
   // Started in the workspace, a relative command could be one of the workspace's own files.
   const server = { command, args: ["lsp"], options: { cwd: homedir() } };
@@ -23,6 +35,8 @@ async function restart(): Promise<void> {
   }
 }
 
+const restart = () => inTurn(start);
+
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   context.subscriptions.push(
     vscode.commands.registerCommand("promptscript.restart", restart),
@@ -33,6 +47,6 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   await restart();
 }
 
-export async function deactivate(): Promise<void> {
-  if (client?.isRunning()) await client.stop();
+export function deactivate(): Promise<void> {
+  return inTurn(stop);
 }
