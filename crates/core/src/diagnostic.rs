@@ -141,6 +141,12 @@ impl Fault {
         Diagnostic::from(self).at(place)
     }
 
+    /// The first error of several, for where there is room for only one.
+    pub fn first_of(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Self {
+        let first = diagnostics.into_iter().find(Diagnostic::is_error);
+        first.map_or_else(|| Self::new("internal", "nothing ran, and no reason was given"), Self::from)
+    }
+
     /// The message and the hint as one text, for where there is no room for two.
     pub fn advice(&self) -> String {
         match &self.hint {
@@ -153,6 +159,12 @@ impl Fault {
 impl From<Fault> for Diagnostic {
     fn from(fault: Fault) -> Self {
         Self { hint: fault.hint, ..Self::error(&fault.code, fault.message) }
+    }
+}
+
+impl From<Diagnostic> for Fault {
+    fn from(Diagnostic { code, message, hint, .. }: Diagnostic) -> Self {
+        Self { code, message, hint }
     }
 }
 

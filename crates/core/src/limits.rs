@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Fault, units};
+use crate::{Fault, Value, units};
 
 /// The code of every error about a limit. Scripts cannot catch it.
 pub const LIMIT: &str = "limit-exceeded";
@@ -53,6 +53,21 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Refuses a JSON text, unread, if its value would be larger than the largest.
+    pub fn allow_json(&self, text: &str) -> Result<(), Fault> {
+        match Value::size_of_json(text) {
+            size if size <= self.output_size => Ok(()),
+            size => Err(Self::too_large(size, self.output_size)),
+        }
+    }
+
+    /// The error for a value of at least `size` bytes, where the largest may have `most`.
+    #[cold]
+    pub fn too_large(size: usize, most: usize) -> Fault {
+        let needed = format!("a value of {} or more", units::show_size(size as u64));
+        Self::exceeded("output_size", needed, units::show_size(most as u64))
+    }
+
     /// The error for going past the limit that `[limits]` calls `key`.
     pub fn exceeded(key: &str, needed: impl Display, limit: impl Display) -> Fault {
         Fault::new(LIMIT, format!("the run needs {needed}, but the limit `{key}` is {limit}"))

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use ecow::EcoString;
 
-use crate::{Ask, BoxFuture, CallResult, Chat, Failure, Feed, File, Json, Manifest, Object, Offer, StoreOp, Value};
+use crate::{
+    Ask, BoxFuture, CallResult, Chat, Failure, Feed, File, Json, Limits, Manifest, Object, Offer, StoreOp, Value,
+};
 
 /// The code behind a manifest's offers.
 pub trait Module: Send + Sync {
@@ -67,6 +69,9 @@ pub type Rewrite<'a> = &'a mut dyn FnMut(Option<Vec<u8>>) -> Result<Option<Vec<u
 pub trait Host: Ask {
     /// A name for this call that stays the same across retries and resumes.
     fn key(&self) -> EcoString;
+
+    /// The run's limits.
+    fn limits(&self) -> &Limits;
 
     /// The content of a file, which is refused past the `memory` limit.
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure>;

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 pub use csv::{Csv, csv_line, inert, parse_csv, to_csv};
 use ecow::{EcoString, eco_format};
 use indexmap::IndexSet;
-pub use numbers::has_decimal_commas;
+pub use numbers::{has_decimal_commas, without_minus};
 
-use crate::{Fault, Value};
+use crate::{Fault, Object, Value};
 
 /// The most cells that a table may have, empty ones included.
 pub const MAX_CELLS: usize = 5_000_000;
@@ -131,7 +131,7 @@ impl Table {
 
     /// The rows as a list of objects.
     pub fn into_objects(self) -> Value {
-        let object = |row: Vec<Value>| Value::Object(self.columns.iter().cloned().zip(row).collect());
+        let object = |row: Vec<Value>| Object::from_iter(self.columns.iter().cloned().zip(row)).into_row().into();
         Value::List(self.rows.into_iter().map(object).collect())
     }
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod budget;
+mod chats;
 mod child;
 mod database;
 mod engine;
@@ -13,6 +14,7 @@ mod mcp;
 mod models;
 mod owner;
 mod project;
+mod queue;
 mod registry;
 mod report;
 mod runtime;
@@ -32,6 +34,7 @@ use std::time::Duration;
 
 use promptscript_core::EcoString;
 
+pub use crate::chats::is_chat_session;
 pub use crate::child::children_gone;
 pub use crate::engine::remote::Timed;
 pub use crate::engine::{Start, remote};

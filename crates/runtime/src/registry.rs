@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use promptscript_core::{EcoString, EffectKind, EventOffer, Fault, Manifest, Module, Offer, Param, Type};
+use promptscript_core::{
+    EcoString, EffectKind, EventOffer, Fault, Manifest, Module, Offer, Param, Trigger, Type, Value,
+};
 use tokio::sync::OnceCell;
 
 use crate::Runtime;
+use crate::chats::Turns;
 use crate::project::{Endpoint, ProjectModule, Route};
-use crate::triggers::Turns;
+use crate::queue::{at_path, plain};
 
 /// What carries out a module's calls.
 #[derive(Clone)]
@@ -139,6 +142,24 @@ impl Registry {
     pub fn event(&self, name: &str) -> Option<&EventOffer> {
         let (module, event) = name.split_once('.')?;
         self.ready(module)?.manifest.events.iter().find(|offer| offer.name == event)
+    }
+
+    /// The field of an event's data that its module names as `reply_to`.
+    pub fn reply_address(&self, event: &str, data: &Value) -> Option<EcoString> {
+        at_path(data, self.event(event)?.reply_to.as_ref()?).map(Value::to_text).filter(|chat| !chat.is_empty())
+    }
+
+    /// The chat that stands in for an offer's own default: the run's, unless that is an address of another module's.
+    pub fn chat_for<'a>(&self, trigger: Option<&'a Trigger>, offer: &Offer) -> Option<&'a str> {
+        let (trigger, chat) = trigger.and_then(|trigger| Some((trigger, trigger.chat.as_deref()?)))?;
+        let is_foreign = trigger.event.split_once('.').is_some_and(|(module, _)| plain(module) != plain(&offer.module));
+        let has_home = || self.native(&offer.module)?.chat()?.home();
+        (!is_foreign || has_home().is_none()).then_some(chat)
+    }
+
+    /// Whether `folder` is the runtime's own module, and not one of the project's.
+    pub fn watches_folders(&self) -> bool {
+        self.ready("folder").is_some_and(|bound| matches!(bound.backend, Backend::Person))
     }
 
     /// Makes a module ready, if it is a server.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use declared::{Declarations, declarations};
 pub use format::format;
-pub use library::{FunctionInfo, functions, size_of_json};
+pub use library::{FunctionInfo, functions};
 use promptscript_core::{Checked, Program, Resolver, Source};
 
 /// Checks a script and what it imports, reports every problem, and compiles it if none is an error.

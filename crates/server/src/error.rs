@@ -94,10 +94,7 @@ impl From<Diagnostic> for ApiError {
 
 impl From<Vec<Diagnostic>> for ApiError {
     fn from(diagnostics: Vec<Diagnostic>) -> Self {
-        let fault = match diagnostics.iter().find(|found| found.is_error()).cloned() {
-            Some(Diagnostic { code, message, hint, .. }) => Fault { code, message, hint },
-            None => Fault::new("internal", "nothing ran"),
-        };
+        let fault = Fault::first_of(diagnostics.iter().cloned());
         // A mistake in a program is never a missing resource, whatever its code.
         let is_mistake = diagnostics.iter().any(|found| found.is_error() && found.place.is_some());
         let error = if is_mistake { Self::of(StatusCode::UNPROCESSABLE_ENTITY, &fault) } else { fault.into() };

@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use promptscript_core::{EcoString, Fault, excerpt};
-use promptscript_runtime::triggers::is_chat_session;
+use promptscript_runtime::is_chat_session;
 use promptscript_runtime::{RunDetails, Runtime};
 use serde::Deserialize;
 

@@ -72,8 +72,27 @@ impl Csv {
         let declared = first.trim_matches('"').strip_prefix("sep=").and_then(|mark| mark.parse().ok());
         let text = if declared.is_some() { rest } else { text };
         let separator = separator.or(declared).unwrap_or_else(|| find_separator(text));
-        Ok(Self { separator, rows: Splitter::new(text, separator).collect::<Result<_, _>>()? })
+        let mut rows: Vec<Row> = Splitter::new(text, separator).collect::<Result<_, _>>()?;
+        if has_bare_title(text, separator, &rows) {
+            // As a spreadsheet would have saved it, which no name of an only column is.
+            rows[0].cells.push("".into());
+        }
+        Ok(Self { separator, rows })
     }
+}
+
+/// Whether a lone first cell is the title of the even rows below, and not the name of a column of phrases such
+/// as `Li, Bo`, which have a space after their marks.
+fn has_bare_title(text: &str, separator: char, rows: &[Row]) -> bool {
+    let [title, header, body @ ..] = &rows[..rows.len().min(SAMPLE)] else { return false };
+    let is_even = !body.is_empty() && body.iter().all(|row| row.cells.len() == header.cells.len());
+    let is_spaced = || {
+        text.split(['\r', '\n'])
+            .filter(|line| !line.is_empty())
+            .nth(1)
+            .is_none_or(|line| line.contains(&format!("{separator} ")))
+    };
+    title.cells.len() == 1 && header.filled() > 1 && header.reads_as_names() && is_even && !is_spaced()
 }
 
 /// The text inside a Markdown code fence, which is how a model writes CSV. Lines keep their numbers.

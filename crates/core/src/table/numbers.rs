@@ -3,9 +3,15 @@
 use super::Table;
 use crate::Value;
 
+/// What is left of a negative number without its sign, which ledgers write as `(12.50)` or `12.50-`.
+pub fn without_minus(text: &str) -> Option<&str> {
+    let bracketed = || text.strip_prefix('(')?.strip_suffix(')');
+    text.strip_prefix(['-', '−']).or_else(|| text.strip_suffix('-')).or_else(bracketed)
+}
+
 /// The digits before and after the decimal mark, if the text is a number with that mark.
 fn split(text: &str, decimal: char) -> Option<(&str, &str)> {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let unsigned = without_minus(text).or_else(|| text.strip_prefix('+')).unwrap_or(text);
     let (whole, fraction) = unsigned.split_once(decimal).unwrap_or((unsigned, ""));
     let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let mut groups = whole.split(['.', ',', ' ', '\u{a0}', '\u{202f}', '\'']);

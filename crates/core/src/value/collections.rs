@@ -204,7 +204,14 @@ impl FromIterator<Value> for List {
 
 /// Values by name in the order of insertion, copied on write.
 #[derive(Clone, Debug)]
-pub struct Object(Arc<Measured<Map>>);
+pub struct Object(Arc<Measured<Fields>>);
+
+#[derive(Clone, Debug, Default)]
+struct Fields {
+    map: Map,
+    /// Whether it is a row of a table, whose header somebody typed.
+    is_row: bool,
+}
 
 impl Object {
     pub fn new() -> Self {
@@ -229,7 +236,7 @@ impl Object {
     }
 
     pub fn len(&self) -> usize {
-        self.0.items.len()
+        self.0.items.map.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -238,17 +245,36 @@ impl Object {
 
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.items.get(key)
+        self.0.items.map.get(key)
+    }
+
+    /// The same entries as a row of a table.
+    pub fn into_row(mut self) -> Self {
+        Arc::make_mut(&mut self.0).items.is_row = true;
+        self
+    }
+
+    pub fn is_row(&self) -> bool {
+        self.0.items.is_row
+    }
+
+    /// The key that a program means by a name. In a row, that may be a column which is spelt a little differently.
+    pub fn key_for(&self, name: EcoString) -> EcoString {
+        if !self.is_row() || self.get(&name).is_some() {
+            return name;
+        }
+        let mut keys = self.iter().map(|(key, _)| key);
+        keys.find(|key| plain_column(key).eq(plain_column(&name))).cloned().unwrap_or(name)
     }
 
     /// The entry at a position in the order of insertion.
     #[inline]
     pub fn get_index(&self, index: usize) -> Option<(&EcoString, &Value)> {
-        self.0.items.get_index(index)
+        self.0.items.map.get_index(index)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&EcoString, &Value)> {
-        self.0.items.iter()
+        self.0.items.map.iter()
     }
 
     pub fn insert(&mut self, key: impl Into<EcoString>, value: impl Into<Value>) {
@@ -258,16 +284,21 @@ impl Object {
     /// Changes an entry in place. One that is absent starts as null.
     pub fn update<R>(&mut self, key: EcoString, change: impl FnOnce(&mut Value) -> R) -> R {
         let (Measured { items, measures }, extra) = (Arc::make_mut(&mut self.0), key.len() + ENTRY);
-        let (slot, new) = items.entry(key);
+        let (slot, new) = items.map.entry(key);
         if new {
             measures.add(slot, extra);
         }
         let result = measures.change(slot, change);
         if measures.deepest == 0 {
-            *measures = measure_object(items);
+            *measures = measure_object(&items.map);
         }
         result
     }
+}
+
+/// A column's name as names are compared: in lower case, and with spaces for underscores.
+pub fn plain_column(name: &str) -> impl Iterator<Item = char> {
+    name.trim().chars().flat_map(char::to_lowercase).map(|c| if c == '_' { ' ' } else { c })
 }
 
 impl Default for Object {
@@ -284,7 +315,7 @@ impl PartialEq for Object {
 
 impl<K: Into<EcoString>> FromIterator<(K, Value)> for Object {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
-        let items = Map::from(entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Vec<_>>());
-        Self(Arc::new(Measured { measures: measure_object(&items), items }))
+        let map = Map::from(entries.into_iter().map(|(key, value)| (key.into(), value)).collect::<Vec<_>>());
+        Self(Arc::new(Measured { measures: measure_object(&map), items: Fields { map, is_row: false } }))
     }
 }

@@ -15,6 +15,18 @@ impl Value {
         serde_json::from_str(text)
     }
 
+    /// The fewest bytes that a JSON text takes once it is read, so that one too large can be refused unread.
+    pub fn size_of_json(text: &str) -> usize {
+        // Each comma or bracket outside a string is a value, which takes many times the byte that it is written in.
+        let (mut quoted, mut escaped) = (false, false);
+        let starts_value = |byte: &u8| {
+            quoted ^= *byte == b'"' && !escaped;
+            escaped = !escaped && *byte == b'\\';
+            !quoted && matches!(byte, b',' | b'[')
+        };
+        text.bytes().filter(starts_value).count() * size_of::<Self>()
+    }
+
     pub fn to_json(&self) -> Json {
         serde_json::to_value(self).expect("every key is a string")
     }
@@ -133,6 +145,7 @@ impl<'de> de::Visitor<'de> for Reader {
             let key = match key.strip_prefix('$').filter(|_| self.stored) {
                 Some("file") => return Ok(map.next_value::<super::File>()?.into()),
                 Some("result") => return Ok(map.next_value::<CallResult>()?.into()),
+                Some("row") => return map.next_value_seed(self).map(Value::into_row),
                 Some(escaped) => escaped.into(),
                 None => key,
             };
@@ -144,7 +157,8 @@ impl<'de> de::Visitor<'de> for Reader {
 
 /// JSON that keeps files, results and every digit, for `#[serde(with)]` in what the runtime stores.
 ///
-/// A file is `{"$file": …}` and a result `{"$result": …}`. A key that starts with `$` gets another.
+/// A file is `{"$file": …}`, a result `{"$result": …}` and a table's row `{"$row": …}`. A key that starts with `$`
+/// gets another.
 pub mod stored {
     use super::*;
 
@@ -156,10 +170,14 @@ pub mod stored {
         }
     }
 
+    #[derive(Serialize)]
+    struct Entries<'a>(#[serde(with = "object")] &'a Object);
+
     pub fn serialize<S: Serializer>(value: &Value, serializer: S) -> Result<S::Ok, S::Error> {
         match value {
             Value::Float(n) => serializer.serialize_f64(*n),
             Value::List(list) => serializer.collect_seq(list.iter().map(Stored)),
+            Value::Object(row) if row.is_row() => serializer.collect_map([("$row", Entries(row))]),
             Value::Object(entries) => object::serialize(entries, serializer),
             Value::File(file) => serializer.collect_map([("$file", file)]),
             Value::Result(result) => serializer.collect_map([("$result", result)]),

@@ -9,7 +9,7 @@ mod result;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
-pub use collections::{List, Object};
+pub use collections::{List, Object, plain_column};
 use ecow::EcoString;
 pub use file::File;
 pub use json::stored;
@@ -123,6 +123,11 @@ impl Value {
             Self::Float(n) => Some(as_printed(n)).filter(|n| n.fract() == 0.0 && n.abs() < 9e18).map(|n| n as i64),
             _ => None,
         }
+    }
+
+    /// An object as a row of a table, and anything else as it is.
+    pub fn into_row(self) -> Self {
+        if let Self::Object(object) = self { object.into_row().into() } else { self }
     }
 
     /// The value as text, as `Display` writes it.

@@ -53,6 +53,18 @@ fn a_column_with_decimal_commas_settles_its_ambiguous_cells() {
 }
 
 #[test]
+fn a_negative_from_a_ledger_is_settled_with_its_column() {
+    assert_eq!(read("k;n\na;(12,5)\nb;1.234-"), json!([{"k": "a", "n": "(12,5)"}, {"k": "b", "n": "1234-"}]));
+}
+
+#[test]
+fn a_title_of_one_word_may_stand_over_a_table_of_words() {
+    for text in ["Staff\nname,city\nAnn,Rome\n", "Staff\r\nname;city\r\nAnn;Rome"] {
+        assert_eq!(read(text), json!([{"name": "Ann", "city": "Rome"}]), "{text:?}");
+    }
+}
+
+#[test]
 fn what_cannot_be_read_one_way_names_its_line() {
     assert_eq!(refusal("a,b\n1,2\n3,4,5\n"), "line 3 has 3 cells, but the header on line 1 has 2");
     assert_eq!(refusal("a,b\n1,\"x\n2,y\n"), "the quote that opens a cell on line 2 is not closed");

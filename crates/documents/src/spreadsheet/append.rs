@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use promptscript_core::table::{Found, Table, check_size, inert, is_blank};
-use promptscript_core::{EcoString, Failure, Value};
+use promptscript_core::{EcoString, Failure, Value, plain_column};
 
 /// Rows that are to be added to a file.
 pub struct Addition<'a> {
@@ -87,7 +87,7 @@ impl<'a> Addition<'a> {
 
     /// Finds a column by its name, or else by its name in another case or with spaces for underscores.
     fn finder(&self, columns: &[EcoString]) -> impl Fn(&str) -> Result<usize, Failure> {
-        let loose = |name: &str| name.trim().to_lowercase().replace('_', " ");
+        let loose = |name: &str| plain_column(name).collect::<String>();
         let exact: HashMap<&str, usize> = columns.iter().map(EcoString::as_str).zip(0..).collect();
         let similar: HashMap<String, usize> = columns.iter().map(|name| loose(name)).zip(0..).collect();
         move |name| {

@@ -77,7 +77,12 @@ impl Module for Spreadsheet {
 async fn read(call: Invocation<'_>, decoder: &Decoder) -> Result<CallResult, Failure> {
     let content =
         decoder.decode(input_file(&call)?, Want::Rows(choice(&call)?), call.text("encoding"), call.host).await?;
-    let rows = blocking(move || Value::parse_json(&content.text).map_err(|error| error.to_string().into())).await?;
+    call.host.limits().allow_json(&content.text).map_err(|fault| fault.advice())?;
+    let rows = blocking(move || {
+        let rows: Vec<Value> = serde_json::from_str(&content.text).map_err(|error| error.to_string())?;
+        Ok(Value::List(rows.into_iter().map(Value::into_row).collect()))
+    })
+    .await?;
     let list = |texts: Vec<String>| texts.into_iter().map(Value::from).collect::<Vec<_>>();
     let result =
         CallResult::new(Type::List, rows).with("columns", list(content.columns)).with("sheets", list(content.sheets));

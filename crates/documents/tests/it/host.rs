@@ -96,6 +96,11 @@ impl Ask for Run {
 }
 
 impl Host for Run {
+    fn limits(&self) -> &promptscript_core::Limits {
+        static LIMITS: std::sync::LazyLock<promptscript_core::Limits> = std::sync::LazyLock::new(Default::default);
+        &LIMITS
+    }
+
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {
         Ok(self.files.lock().unwrap()[file.path.as_str()].clone())
     }

@@ -182,9 +182,11 @@ async fn content(response: Response, call: Invocation<'_>) -> Result<CallResult,
     let text =
         textual.then(|| encoding.unwrap_or(encoding_rs::UTF_8).decode(&bytes)).filter(|(.., malformed)| !malformed);
     let result = match text {
-        Some((text, ..)) if mime.ends_with("json") && !text.trim().is_empty() => CallResult::of(
-            Value::parse_json(&text).map_err(|why| format!("the reply is not the JSON that it claims to be: {why}"))?,
-        ),
+        Some((text, ..)) if mime.ends_with("json") && !text.trim().is_empty() => {
+            call.host.limits().allow_json(&text).map_err(|fault| fault.advice())?;
+            let false_claim = |why| format!("the reply is not the JSON that it claims to be: {why}");
+            CallResult::of(Value::parse_json(&text).map_err(false_claim)?)
+        }
         Some((text, ..)) => CallResult::new(if mime == "text/html" { Type::Html } else { Type::Text }, &*text),
         None => CallResult::of(call.host.create(&name, &bytes)?),
     };

@@ -150,6 +150,11 @@ impl Host for Bench {
         "key-1".into()
     }
 
+    fn limits(&self) -> &promptscript_core::Limits {
+        static LIMITS: std::sync::LazyLock<promptscript_core::Limits> = std::sync::LazyLock::new(Default::default);
+        &LIMITS
+    }
+
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {
         Ok(self.files.lock().unwrap()[&file.path].clone())
     }

@@ -68,7 +68,7 @@ pub fn read(project: &Project, path: &Path) -> Result<(String, String), Fault> {
 fn read_json(project: &Project, path: &Path) -> Result<Value, Fault> {
     let (text, name) = read(project, path)?;
     // A list takes up to twice its size while it grows.
-    let (needed, most) = (promptscript_script::size_of_json(&text) as u64 * 2, project.limits.memory as u64);
+    let (needed, most) = (Value::size_of_json(&text) as u64 * 2, project.limits.memory as u64);
     if needed > most {
         return Err(Limits::exceeded("memory", format!("{} for {name}", show_size(needed)), show_size(most)));
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use promptscript_core::{CallResult, EffectKind, Failure, File, Object, Offer, Type, Value, decode, excerpt};
+use promptscript_core::{CallResult, EffectKind, Failure, File, Limits, Object, Offer, Type, Value, decode, excerpt};
 use promptscript_net as net;
 use url::{Origin, Url};
 
@@ -34,8 +34,7 @@ pub(crate) struct External<'a> {
     pub arguments: &'a Arguments,
     pub key: &'a str,
     pub output_dir: &'a Path,
-    /// The most bytes that it may print.
-    pub most: usize,
+    pub limits: &'a Limits,
 }
 
 impl External<'_> {
@@ -63,8 +62,11 @@ impl External<'_> {
 
     pub async fn converse(&self, child: Child) -> Result<CallResult, Failure> {
         let broke = |what: String| self.unanswered(breach(self.offer, what));
-        let exit = child.converse(&self.request(None), self.most).await.map_err(|failure| broke(failure.message))?;
-        match (parse(&exit.stdout), exit.status.success()) {
+        let exit = child
+            .converse(&self.request(None), self.limits.output_size)
+            .await
+            .map_err(|failure| broke(failure.message))?;
+        match (parse(&exit.stdout, self.limits), exit.status.success()) {
             (Ok(result), false) if result.success() => {
                 Err(broke(format!("it reported success, but {}", exit.describe())))
             }
@@ -91,8 +93,8 @@ impl External<'_> {
         let response = request.body(self.request(Some(root))).send().await;
         let response = response.map_err(|error| net::broken(error, self.offer.effect == EffectKind::Write))?;
         let (status, retry_after) = (response.status(), net::retry_after(response.headers()));
-        let body = net::body(response, self.most).await.map_err(|failure| self.unanswered(failure))?;
-        match parse(&body) {
+        let body = net::body(response, self.limits.output_size).await.map_err(|failure| self.unanswered(failure))?;
+        match parse(&body, self.limits) {
             Ok(result) if status.is_success() || !result.success() => Ok(result),
             Err(why) if status.is_success() => Err(self.unanswered(breach(self.offer, why))),
             _ => {
@@ -141,8 +143,9 @@ fn with_full_paths(value: &Value, root: &Path) -> Value {
 }
 
 /// Reads a result object, or says what is wrong with it.
-fn parse(printed: &[u8]) -> Result<CallResult, String> {
+fn parse(printed: &[u8], limits: &Limits) -> Result<CallResult, String> {
     let text = decode(printed).map_err(|cause| format!("what it printed cannot be read: {cause}"))?;
+    limits.allow_json(&text).map_err(|fault| fault.advice())?;
     let object = match Value::parse_json(&text) {
         Ok(Value::Object(object)) => object,
         _ if text.trim().is_empty() => return Err("it printed nothing, where one result object is expected".into()),

@@ -13,9 +13,9 @@ use super::remote::Desk;
 use super::run::{Halt, Run};
 use crate::adapters::{Arguments, Resolve, bind, conform};
 use crate::journal::Kind;
+use crate::lock;
 use crate::registry::Backend;
 use crate::wait::{Decision, WaitKind};
-use crate::{lock, triggers};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
@@ -137,7 +137,7 @@ impl Passage<'_> {
 
     /// Fits the arguments to the offer.
     pub fn bind(&self, call: &Call, offer: &Offer, resolve: Resolve) -> Result<Arguments, Failure> {
-        let chat = triggers::chat_for(self.run.runtime, self.run.header.inputs.event.as_ref(), offer);
+        let chat = self.run.runtime.registry.chat_for(self.run.header.inputs.event.as_ref(), offer);
         match &offer.unready {
             Some(what) => Err(Failure::new(format!("{offer} is not set up: {what}")).kind("not_ready")),
             None => bind(offer, &call.input, &call.params, chat, resolve),

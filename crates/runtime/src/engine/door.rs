@@ -9,7 +9,7 @@ use promptscript_core::{
 use super::past::{Begun, fingerprint};
 use super::run::{Halt, Post, Run, guards, key_of};
 use crate::journal::{Extra, Kind, Record};
-use crate::{lock, to_json, triggers};
+use crate::{lock, queue, to_json};
 
 /// One effect on its way through.
 pub(super) struct Passage<'a> {
@@ -129,9 +129,7 @@ impl<'a> Passage<'a> {
         let (run, request) = (self.run, self.request);
         match &request.effect {
             Effect::Now => Ok(Outcome::Time(run.now())),
-            Effect::Emit { .. } if run.desk().is_none() && !triggers::is_heard(&run.runtime.project) => {
-                Ok(Outcome::Done)
-            }
+            Effect::Emit { .. } if run.desk().is_none() && !queue::is_heard(&run.runtime.project) => Ok(Outcome::Done),
             Effect::Emit { .. } => {
                 self.intend(true).await?;
                 self.carry_out().await
@@ -165,7 +163,7 @@ impl<'a> Passage<'a> {
                 let emitted = match run.post {
                     Post::Errand => (run.runtime.share_emit(key, cause.clone(), name.clone(), data.clone()))
                         .map_err(|failure| Fault::new("engine", failure.message)),
-                    _ => triggers::emit(&run.runtime.project, &key, cause.as_ref(), name, data),
+                    _ => queue::emit(&run.runtime.project, &key, cause.as_ref(), name, data),
                 };
                 emitted.map(|()| Outcome::Done).map_err(Halt::Limit)
             }

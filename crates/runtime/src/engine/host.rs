@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use promptscript_core::{
     Ask, BoxFuture, CallResult, EcoString, Effect, EffectKind, Existing, Failure, Fault, File, Host, Invocation, Json,
-    Model, Object, Offer, Outcome, Output, Policy, Prompt, Reply, Request, Rewrite, StoreOp, Value,
+    Limits, Model, Object, Offer, Outcome, Output, Policy, Prompt, Reply, Request, Rewrite, StoreOp, Value,
 };
 
 use super::call::timed_out;
@@ -19,7 +19,7 @@ use crate::project::{Endpoint, Route};
 use crate::registry::Backend;
 use crate::report::RunEvent;
 use crate::tasks::{HEARTBEAT, TaskState, Tracker};
-use crate::{lock, to_json, triggers};
+use crate::{lock, queue, to_json};
 
 pub(super) struct CallHost<'a> {
     run: &'a Run<'a>,
@@ -102,10 +102,10 @@ impl<'a> CallHost<'a> {
     async fn external(&self, route: &Route, arguments: &Arguments) -> Result<CallResult, Failure> {
         let run = self.run;
         let (folder, key) = (run.gate.call_folder(&self.request.id)?, self.key());
-        let most = run.workflow.limits().output_size;
+        let limits = run.workflow.limits();
         let arguments =
             &Arguments { input: run.gate.on_disk(&arguments.input), params: run.gate.all_on_disk(&arguments.params) };
-        let call = External { offer: self.offer, arguments, key: &key, output_dir: &folder.full, most };
+        let call = External { offer: self.offer, arguments, key: &key, output_dir: &folder.full, limits };
         let result = match &route.endpoint {
             Endpoint::Command(command) => {
                 let child = run.spawner()?.spawn(command, &route.env)?;
@@ -198,7 +198,7 @@ impl<'a> CallHost<'a> {
     }
 
     fn wrote(&self, file: &File) {
-        triggers::wrote(&self.run.runtime.project, self.run.header.inputs.event.as_ref(), file);
+        queue::wrote(&self.run.runtime.project, self.run.header.inputs.event.as_ref(), file);
     }
 
     fn scope(&self) -> String {
@@ -225,6 +225,10 @@ impl Ask for CallHost<'_> {
 impl Host for CallHost<'_> {
     fn key(&self) -> EcoString {
         key_of(self.run.entry, &self.request.id, self.begun)
+    }
+
+    fn limits(&self) -> &Limits {
+        self.run.workflow.limits()
     }
 
     fn read(&self, file: &File) -> Result<Vec<u8>, Failure> {

@@ -46,10 +46,7 @@ impl<T: Into<Diagnostic>> From<T> for Refusal {
 impl Refusal {
     /// Its first error, for where there is no observer.
     fn fault(self) -> Fault {
-        let first = self.0.into_iter().find(Diagnostic::is_error);
-        let Diagnostic { code, message, hint, .. } =
-            first.unwrap_or_else(|| Diagnostic::error("internal", "no reason"));
-        Fault { code, message, hint }
+        Fault::first_of(self.0)
     }
 
     fn end(self, observer: &dyn Observer) -> End {

@@ -11,6 +11,7 @@ use promptscript_core::{BoxFuture, EcoString, EffectId, Failure, Fault, Offer, R
 use super::past::{Begun, Past};
 use super::remote::Desk;
 use crate::budget::Budget;
+use crate::chats::chat_session;
 use crate::child::Spawner;
 use crate::files::Gate;
 use crate::journal::{Entry, Extra, Header, Ledger, Record};
@@ -201,7 +202,7 @@ impl<'a> Run<'a> {
 
     /// Whose logs and memory the run uses.
     pub fn session(&self) -> EcoString {
-        let of_chat = || Some(crate::triggers::chat_session(&self.header.inputs.event.as_ref()?.event, self.chat()?));
+        let of_chat = || Some(chat_session(&self.header.inputs.event.as_ref()?.event, self.chat()?));
         self.header.session.clone().or_else(of_chat).unwrap_or_default()
     }
 

@@ -5,10 +5,12 @@ use promptscript_core::{Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS,
 use super::past::{Past, Replay};
 use super::{Owned, Refusal};
 use crate::adapters::bind_params;
+use crate::chats::chat_session;
 use crate::files::{self, Gate};
 use crate::journal::{Entry, Header, NewRun, Record};
+use crate::queue::{NEW_FILE, TIME, at_path, plain, set_file};
 use crate::report::{End, Observer, RunEvent, Usage};
-use crate::{Runtime, Workflow, now, random_name, to_json, triggers};
+use crate::{Runtime, Workflow, now, random_name, to_json};
 
 /// How many characters a run's id has.
 pub(super) const ID_LENGTH: usize = 10;
@@ -35,13 +37,12 @@ impl Start {
 
 /// A warning for an event that the workflow has no handler for, which is most likely a slip in its name.
 fn unwatched(workflow: &Workflow, trigger: &Trigger) -> Option<Diagnostic> {
-    let spelt = |name: &str| name.replace('_', "").to_lowercase();
     let watched: Vec<&str> = workflow.summary().watches.iter().map(|watch| watch.event.as_str()).collect();
     let hint =
         if watched.is_empty() { "it has none".into() } else { format!("it has handlers for {}", watched.join(", ")) };
     let warning =
         Diagnostic::warning("unwatched-event", format!("the workflow has no handler for `{}`", trigger.event));
-    watched.iter().all(|name| spelt(name) != spelt(&trigger.event)).then(|| warning.hint(hint))
+    watched.iter().all(|name| plain(name) != plain(&trigger.event)).then(|| warning.hint(hint))
 }
 
 impl Runtime {
@@ -86,24 +87,35 @@ impl Runtime {
             [Some(&mut inputs.conversation), inputs.data.as_mut(), inputs.event.as_mut().map(|event| &mut event.data)];
         values.into_iter().flatten().for_each(|value| self.secrets.value(value));
         if let Some(event) = inputs.event.as_mut().filter(|event| event.chat.is_none()) {
-            event.chat = self.reply_address(event);
+            event.chat = self.registry.reply_address(&event.event, &event.data);
         }
-        let timers_chat = triggers::complete(self, workflow, &mut inputs);
+        let timers_chat = self.complete_event(workflow, &mut inputs);
         let session = session.or(timers_chat);
         self.preflight(workflow, &mut inputs, observer).await?;
         let header = Header { planning, ..self.header(workflow, inputs, now(), session, !from_outside) };
         Ok((header, request_id))
     }
 
-    /// The field of an event that its module names as `reply_to`.
-    fn reply_address(&self, trigger: &Trigger) -> Option<EcoString> {
-        let event = self.registry.event(&trigger.event)?;
-        let mut value = &trigger.data;
-        for key in event.reply_to.as_ref()?.split('.') {
-            let Value::Object(fields) = value else { return None };
-            value = fields.get(key)?;
+    /// Turns the path in a folder's event into a file, and gives the session that a timer's run belongs to.
+    ///
+    /// That is the default chat of what the workflow sends with, so that a reply finds what the timer said.
+    fn complete_event(&self, workflow: &Workflow, inputs: &mut Inputs) -> Option<EcoString> {
+        let trigger = inputs.event.as_mut()?;
+        if trigger.event == NEW_FILE
+            && self.registry.watches_folders()
+            && let Some(path) = at_path(&trigger.data, "file").and_then(Value::as_str)
+            && let Ok(file) = Gate::new(&self.project, "", &inputs.files).find(path)
+        {
+            set_file(trigger, file);
         }
-        (!value.is_null()).then(|| value.to_text()).filter(|chat| !chat.is_empty())
+        if trigger.event != TIME {
+            return None;
+        }
+        workflow.summaries().flat_map(|summary| &summary.calls).find_map(|call| {
+            let default = &call.what.params.iter().find(|param| param.from_chat)?.default;
+            let chat = trigger.chat.clone().or_else(|| (!default.is_null()).then(|| default.to_text()))?;
+            Some(chat_session(&call.what.module, &chat))
+        })
     }
 
     /// Checks the inputs and the models. Warnings go to the observer.

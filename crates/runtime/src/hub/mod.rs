@@ -182,11 +182,7 @@ impl Hub {
     }
 
     async fn carry_on(self: &Arc<Self>, run: &str) -> Result<(), Fault> {
-        let first = |why: Vec<Diagnostic>| why.into_iter().find(Diagnostic::is_error);
-        match self.resume(run).await.err().and_then(first) {
-            Some(Diagnostic { code, message, hint, .. }) => Err(Fault { code, message, hint }),
-            None => Ok(()),
-        }
+        self.resume(run).await.map(drop).map_err(Fault::first_of)
     }
 
     /// The same workflow as an earlier run has, if one has, so that many runs cost one program.

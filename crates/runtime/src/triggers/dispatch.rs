@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use promptscript_core::{Attachment, Diagnostic, Fault, Inputs, Trigger};
+use promptscript_core::{Attachment, Fault, Inputs, Trigger};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::ledger::Changed;
 use super::lineup::Ticket;
 use super::watches::Watch;
 use super::{TICK, Triggers, blocking};
 use crate::database::parse_column;
+use crate::queue::Changed;
 use crate::{End, RunStatus, Served, Start, Started, lock, now};
 
 /// The pauses between the attempts to start a run, after which its event is set aside.
@@ -168,12 +168,7 @@ impl Triggers {
             self.attach(&firing.request, attachment, &mut inputs).await?;
         }
         let start = Start { inputs, request_id: Some(firing.request.clone()), from_outside: true, ..Start::default() };
-        self.hub.start(watch.workflow.clone(), start).await.map_err(|why| {
-            match why.into_iter().find(Diagnostic::is_error) {
-                Some(Diagnostic { code, message, hint, .. }) => Fault { code, message, hint },
-                None => Fault::new("internal", "the run did not start"),
-            }
-        })
+        self.hub.start(watch.workflow.clone(), start).await.map_err(Fault::first_of)
     }
 
     /// Sees to what a run's end brings about, which an earlier server may not have lived to do.

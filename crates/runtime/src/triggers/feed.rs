@@ -9,11 +9,11 @@ use promptscript_core::{
 use rusqlite::OptionalExtension;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::queue::{Incoming, is_watched};
 use super::webhook::id_of;
 use super::{TICK, Triggers};
 use crate::adapters::{Arguments, External};
 use crate::project::{Delivery, Endpoint, Route};
+use crate::queue::{Incoming, is_watched};
 use crate::{Runtime, lock, random_name};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -68,8 +68,8 @@ impl Polled {
         let cursor = cursor.and_then(|cursor| Value::parse_json(cursor).ok()).map(|cursor| ("cursor", cursor));
         let arguments = Arguments { input: Value::Null, params: Object::from_iter(cursor) };
         let (key, folder) = (random_name(26), project.state("polls").map_err(crate::database::unwritable)?);
-        let most = project.limits.output_size;
-        let call = External { offer: &self.offer, arguments: &arguments, key: &key, output_dir: &folder, most };
+        let limits = &project.limits;
+        let call = External { offer: &self.offer, arguments: &arguments, key: &key, output_dir: &folder, limits };
         let result = match &self.route.endpoint {
             Endpoint::Command(command) => call.converse(runtime.spawner()?.spawn(command, &self.route.env)?).await?,
             Endpoint::Url(url) => {

@@ -8,31 +8,18 @@ use promptscript_core::{EcoString, Fault, File, Object, Value};
 use rusqlite::{Connection, OptionalExtension, params};
 use walkdir::{DirEntry, WalkDir};
 
-use super::ledger::Changed;
-use super::queue::Incoming;
 use super::watches::Watch;
 use super::{Triggers, blocking, pause_after};
 use crate::database::parse_column;
 use crate::files::{self, Gate};
 use crate::project::unreadable;
-use crate::registry::Backend;
-use crate::{PROJECT_FILE, Project, Runtime, lock, now};
+use crate::queue::{Changed, Incoming, NEW_FILE, stamp};
+use crate::{PROJECT_FILE, Project, lock, now};
 
-pub(super) const EVENT: &str = "folder.new_file";
 /// The setting that makes a backlog fire. Changing it makes no new watch, which would lose its queue and fire twice.
 pub(super) const EXISTING: &str = "existing";
 /// The endings that programs give a file until they have finished writing it.
 const UNFINISHED: [&str; 6] = [".part", ".partial", ".crdownload", ".download", ".tmp", "~"];
-
-/// Whether `folder` is the runtime's own module, and not one of the project's.
-pub(super) fn is_built_in(runtime: &Runtime) -> bool {
-    runtime.registry.ready("folder").is_some_and(|bound| matches!(bound.backend, Backend::Person))
-}
-
-/// What tells one state of a file from another.
-pub(super) fn stamp(size: u64, modified: u64) -> String {
-    format!("{size} {modified}")
-}
 
 /// The stamps of files, by their paths from the project folder.
 type Listing = HashMap<String, String>;
@@ -101,7 +88,7 @@ fn admit(db: &Connection, watch: i64, listed: &str, file: &File, digest: &str, r
     if !same.exists(params![watch, listed, digest])? {
         let mut data = file.descriptor();
         data.insert("file", path);
-        let mut incoming = Incoming::new(EVENT, data);
+        let mut incoming = Incoming::new(NEW_FILE, data);
         let mut writer = db.prepare_cached("SELECT causes FROM written WHERE path = ? AND stamp = ?")?;
         let causes = writer.query_row([path, &stamp], |row| parse_column(row, 0)).optional()?;
         incoming.trigger.causes = causes.unwrap_or_default();

@@ -5,8 +5,9 @@ use promptscript_core::{EcoString, Fault, Object};
 use serde::Serialize;
 
 use super::Triggers;
-use super::timer::{self, Timer};
+use super::timer::Timer;
 use super::watches::Watch;
+use crate::queue::TIME;
 use crate::lock;
 
 /// How many runs a watch may start in a day, where the project does not say.
@@ -59,7 +60,7 @@ impl Triggers {
     }
 
     pub(super) fn daily_budget(&self, watch: &Watch) -> Option<u32> {
-        self.settings().daily_budget.or((watch.declared().event != timer::EVENT).then_some(DAILY_BUDGET))
+        self.settings().daily_budget.or((watch.declared().event != TIME).then_some(DAILY_BUDGET))
     }
 
     fn describe(&self, watch: &Watch) -> TriggerInfo {

@@ -3,18 +3,9 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use promptscript_core::EcoString;
-use serde::{Deserialize, Serialize};
+use crate::queue::Lane;
 
 const MINUTE: Duration = Duration::from_secs(60);
-
-/// What the firings that go one at a time have in common.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Lane {
-    Chat { workflow: EcoString, module: EcoString, chat: EcoString },
-    Timer(i64),
-}
 
 /// A firing's place in the queue.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,14 +8,11 @@ mod dispatch;
 mod feed;
 mod folder;
 mod info;
-mod ledger;
 mod lineup;
 mod outbox;
 mod questions;
-mod queue;
 mod replies;
 mod timer;
-mod turns;
 mod watches;
 mod webhook;
 
@@ -31,17 +28,14 @@ use promptscript_core::{Fault, Value};
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
 
-pub use self::announce::{chat_for, chat_session, complete, emit, is_chat_session, is_heard, wrote};
 pub use self::info::TriggerInfo;
-use self::ledger::Ledger;
 use self::lineup::Lineup;
-use self::queue::{Incoming, at_path};
-pub(crate) use self::turns::Turns;
 use self::watches::Watches;
 pub use self::webhook::Accepted;
 use crate::database::unwritable;
 use crate::project::Delivery;
 pub use crate::project::TriggerSettings;
+use crate::queue::{Incoming, Ledger};
 use crate::{Hub, Runtime, ago, lock};
 
 /// How often to look for what nothing announces.
@@ -156,8 +150,7 @@ impl Triggers {
     /// An event from outside, without any secret, and with the chat that its `reply_to` names.
     fn incoming(&self, event: &str, mut data: Value) -> Incoming {
         self.runtime().secrets.value(&mut data);
-        let reply_to = self.runtime().registry.event(event).and_then(|offer| offer.reply_to.as_ref());
-        let chat = reply_to.and_then(|path| at_path(&data, path)).map(Value::to_text).filter(|chat| !chat.is_empty());
+        let chat = self.runtime().registry.reply_address(event, &data);
         let mut incoming = Incoming::new(event, data);
         incoming.trigger.chat = chat;
         incoming

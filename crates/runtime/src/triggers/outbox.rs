@@ -7,12 +7,11 @@ use promptscript_core::{Button, Chat, EcoString, Failure, Fault, File, Json, Out
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::ledger::{Changed, Written};
-use super::queue::is_new;
-use super::turns::Address;
 use super::{Triggers, blocking};
+use crate::chats::Address;
 use crate::database::parse_column;
 use crate::files::Gate;
+use crate::queue::{Changed, Written, is_new};
 use crate::{TraceEntry, TraceState, is_document, to_json};
 
 /// How often a letter is tried while the chat's server turns it away.

@@ -7,9 +7,9 @@ use rusqlite::{Connection, params};
 
 use super::Triggers;
 use super::outbox::{Content, Letter};
-use super::queue::{at_path, is_new};
-use super::turns::Address;
+use crate::chats::Address;
 use crate::database::parse_column;
+use crate::queue::{at_path, is_new};
 use crate::{Answer, Decision, Served, Wait, WaitKind, to_json};
 
 /// The answers that a question offers, each with its label.

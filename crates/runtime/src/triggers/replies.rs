@@ -6,9 +6,10 @@ use std::sync::Arc;
 use promptscript_core::{Attachment, EcoString, Fault, Inputs, Output, Trigger, Value};
 
 use super::outbox::{Content, Letter};
-use super::turns::Address;
 use super::{Triggers, blocking};
+use crate::chats::Address;
 use crate::database::unwritable;
+use crate::queue::set_file;
 use crate::{End, RunEvent, RunStatus, Served, lock, to_json, write_whole};
 
 /// The folder of the state folder that holds the files which came with events, by request id.
@@ -130,7 +131,7 @@ impl Triggers {
         }
         inputs.files = self.runtime().supply(path)?;
         if let Some((trigger, file)) = inputs.event.as_mut().zip(inputs.files.first()) {
-            super::announce::set_file(trigger, file.clone());
+            set_file(trigger, file.clone());
         }
         Ok(())
     }

@@ -10,12 +10,10 @@ use promptscript_core::{Object, Value};
 use rusqlite::{Connection, params};
 
 use super::Triggers;
-use super::ledger::Changed;
-use super::queue::{DAY, Incoming};
 use super::watches::Watch;
 use crate::lock;
+use crate::queue::{Changed, DAY, Incoming, TIME};
 
-pub(super) const EVENT: &str = "time";
 /// How often the wall clock is read, since it can jump and a sleep does not follow it.
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
@@ -28,7 +26,7 @@ pub(super) struct Timer {
 
 impl Timer {
     pub fn of(watch: &Watch, default_zone: &TimeZone) -> Option<Self> {
-        let declared = Some(watch.declared()).filter(|declared| declared.event == EVENT)?;
+        let declared = Some(watch.declared()).filter(|declared| declared.event == TIME)?;
         let schedule = Schedule::parse(declared.params.get("when")?.as_str()?).ok()?;
         let zone = schedule.zone().map_or(Ok(default_zone.clone()), TimeZone::get).ok()?;
         Some(Self { watch: watch.id, schedule, zone })
@@ -62,7 +60,7 @@ impl Timer {
             db.execute("DELETE FROM firings WHERE watch = ? AND problem IS NOT NULL", [self.watch])?;
             let time = if self.slot_after(slot) <= now { now } else { slot };
             let data = [("time", self.spell(time)), ("lastRun", last.map_or(Value::Null, |last| self.spell(last)))];
-            Incoming::new(EVENT, Object::from_iter(data)).offer_to(db, self.watch, u32::MAX)?;
+            Incoming::new(TIME, Object::from_iter(data)).offer_to(db, self.watch, u32::MAX)?;
             db.execute("UPDATE watches SET slot = ? WHERE id = ?", params![time, self.watch])?;
         }
         let since = since.max(now);
@@ -117,7 +115,7 @@ mod tests {
     impl Clock {
         fn new(phrase: &str, now: &str) -> Self {
             let db = Connection::open_in_memory().unwrap();
-            db.execute_batch(include_str!("schema.sql")).unwrap();
+            db.execute_batch(include_str!("../queue/schema.sql")).unwrap();
             db.execute_batch("INSERT INTO watches (workflow, event, settings, filters) VALUES ('', 'time', '', '{}')")
                 .unwrap();
             let zone = TimeZone::get("Europe/London").unwrap();

@@ -10,8 +10,7 @@ use promptscript_core::{Diagnostic, EcoString, Fault, Object, Value};
 use regex::Regex;
 use rusqlite::{Connection, params};
 
-use super::ledger::Changed;
-use super::queue::plain;
+use crate::queue::{Changed, NEW_FILE, TIME, plain};
 use super::timer::Timer;
 use super::{Triggers, blocking, pause_after};
 use crate::{Project, Timed, WORKFLOW_ENDINGS, Workflow, lock, to_json};
@@ -227,11 +226,11 @@ impl Triggers {
         let promptscript_core::Watch { event, params, .. } = watch.declared();
         let offer = self.runtime().registry.event(event);
         let is_setting = |name: &str| {
-            event == super::timer::EVENT
+            event == TIME
                 || offer.is_some_and(|offer| offer.params.iter().any(|param| param.name == name))
         };
         let part = |settings: bool| {
-            let counts = |name: &str| event != super::folder::EVENT || name != super::folder::EXISTING;
+            let counts = |name: &str| event != NEW_FILE || name != super::folder::EXISTING;
             let chosen = params.iter().filter(|(name, _)| counts(name) && is_setting(name) == settings);
             to_json(&Value::from(chosen.map(|(name, value)| (name.clone(), value.clone())).collect::<Object>()))
         };
@@ -242,9 +241,9 @@ impl Triggers {
     async fn arm(self: &Arc<Self>, watch: &Watch) {
         match watch.declared().event.as_str() {
             // The cluster keeps the schedules, so that they fire with no server up.
-            super::timer::EVENT if self.runtime().is_remote() => {}
-            super::timer::EVENT => self.set_timer(watch).await,
-            super::folder::EVENT if super::folder::is_built_in(self.runtime()) => self.watch_folder(watch).await,
+            TIME if self.runtime().is_remote() => {}
+            TIME => self.set_timer(watch).await,
+            NEW_FILE if self.runtime().registry.watches_folders() => self.watch_folder(watch).await,
             event => self.note(event, self.unreachable(event).as_ref()),
         }
     }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use sha2::Sha256;
 
 use super::Triggers;
-use super::queue::{Incoming, OVERLOADED, at_path, is_watched};
 use crate::project::Signing;
+use crate::queue::{Incoming, OVERLOADED, at_path, check_size, is_watched};
 use crate::{PROJECT_FILE, random_name};
 
 /// The headers in which a sender names a delivery, so that it can send it again.
@@ -92,6 +92,7 @@ impl Triggers {
         })?;
         let invalid = |why: String| Fault::new("invalid-json", format!("the body is not JSON: {why}"));
         let text = decode(body).map_err(|why| invalid(why.to_string()))?;
+        check_size(&name, Value::size_of_json(&text))?;
         let data = Value::parse_json(&text).map_err(|why| invalid(why.to_string()))?;
 
         let id = match &delivery.id {

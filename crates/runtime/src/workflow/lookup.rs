@@ -142,9 +142,7 @@ impl<'a> Lookup<'a> {
                 }
                 match super::read_program(&live.runtime.project, &path, self) {
                     Ok(source) => self.pin_workflow(name, &source),
-                    Err(error) => {
-                        return Some(Err(Fault { hint: error.hint, ..Fault::new(&error.code, error.message) }));
-                    }
+                    Err(error) => return Some(Err(error.into())),
                 }
             }
             return Some(Ok(bound.manifest.clone()));

@@ -22,7 +22,7 @@ pub fn contains(_: &mut Context, args: Args) -> Result<Value, Fault> {
     match args.get(0) {
         Value::Text(text) => Ok(text.contains(&*args.text(1)?).into()),
         Value::List(list) => Ok(list.iter().any(|item| ops::equal(item, args.get(1)).unwrap_or(false)).into()),
-        Value::Object(object) => Ok(object.get(&args.text(1)?).is_some().into()),
+        Value::Object(object) => Ok(object.get(&object.key_for(args.text(1)?.as_ref().into())).is_some().into()),
         _ => Err(args.wrong(0)),
     }
 }

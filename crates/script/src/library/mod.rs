@@ -215,21 +215,9 @@ pub fn duration(value: &Value) -> Result<Duration, Fault> {
     })
 }
 
-/// The fewest bytes that a JSON text takes once it is read.
-pub fn size_of_json(text: &str) -> usize {
-    // Each comma or bracket outside a string is a value, which takes many times the byte that it is written in.
-    let (mut quoted, mut escaped) = (false, false);
-    let starts_value = |byte: &u8| {
-        quoted ^= *byte == b'"' && !escaped;
-        escaped = !escaped && *byte == b'\\';
-        !quoted && matches!(byte, b',' | b'[')
-    };
-    text.bytes().filter(starts_value).count() * size_of::<Value>()
-}
-
 fn parse_json(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let text = args.text(0)?;
-    context.budget.allow(size_of_json(&text))?;
+    context.budget.allow(Value::size_of_json(&text))?;
     json(&text)
 }
 

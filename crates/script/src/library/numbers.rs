@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use promptscript_core::table::without_minus;
 use promptscript_core::{Fault, Value, as_printed};
 
 use super::{Args, Context};
@@ -105,7 +106,11 @@ fn read(text: &str) -> Option<Value> {
     if let Some(plain) = plain(text) {
         return Some(plain);
     }
-    let (sign, digits) = match text.strip_prefix(['-', '−']) {
+    let (sign, digits) = match without_minus(text) {
+        // A lone point is a decimal one, whatever the sign.
+        Some(digits) if digits.starts_with(|c: char| c.is_ascii_digit()) && plain(digits).is_some() => {
+            return plain(&format!("-{digits}"));
+        }
         Some(digits) => ("-", digits),
         None => ("", text.strip_prefix('+').unwrap_or(text)),
     };

@@ -49,7 +49,7 @@ pub fn read(value: &Value, key: &Value) -> Result<Value, Fault> {
     let key = ops::payload(key)?;
     let index = || library::whole(key, "[…]").map(|index| index as usize);
     Ok(match (value, key.as_str()) {
-        (Value::Object(object), _) => object.get(&field_name(key)?).cloned().into(),
+        (Value::Object(object), _) => object.get(&object.key_for(field_name(key)?)).cloned().into(),
         (Value::List(list), Some("length")) => list.len().into(),
         (Value::Text(text), Some("length")) => text.chars().count().into(),
         (Value::List(list), None) => list.get(index()?).cloned().into(),
@@ -164,7 +164,7 @@ pub fn update(
     ops::payload(target)?;
     in_place(target, budget, |target, budget| match target {
         Value::Object(object) => {
-            let name = field_name(key)?;
+            let name = object.key_for(field_name(key)?);
             if deeper.is_empty() && change == Change::Set || object.get(&name).is_some() {
                 return object.update(name, |part| update(part, deeper, change, value, budget));
             }

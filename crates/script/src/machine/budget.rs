@@ -97,13 +97,7 @@ impl Budget {
     /// Refuses a value of this size, before it is made.
     #[inline]
     pub fn allow(&self, size: usize) -> Result<(), Fault> {
-        if size <= self.max_size { Ok(()) } else { Err(self.too_large(size)) }
-    }
-
-    #[cold]
-    fn too_large(&self, size: usize) -> Fault {
-        let needed = format!("a value of {} or more", show_size(size as u64));
-        Limits::exceeded("output_size", needed, show_size(self.max_size as u64))
+        if size <= self.max_size { Ok(()) } else { Err(Limits::too_large(size, self.max_size)) }
     }
 
     /// Refuses a value that has grown too large or too deep.

@@ -50,7 +50,7 @@ impl Memo {
         let part = access::read(value, key)?;
         if part.is_null() {
             self.latest_null = match (whole, key) {
-                (Value::Object(object), Value::Text(name)) if object.get(name).is_none() => {
+                (Value::Object(object), Value::Text(name)) if object.get(&object.key_for(name.clone())).is_none() => {
                     let mut names = object.iter().take(SEARCHED).map(|(other, _)| other);
                     Some(Absence::Field(name.clone(), names.find(|other| other.eq_ignore_ascii_case(name)).cloned()))
                 }

@@ -48,6 +48,10 @@ fn to_number_never_guesses() {
         &read(&["1,234", "", "1,2,3", "12 5", "NaN", "inf", "5 kg", "1.2.3", ",", "++1,5"]),
         "[null,null,null,null,null,null,null,null,null,null]",
     );
+    evaluates(
+        &read(&["(12.25)", "1.234,50-", "(1.234)", "(1,234)", "-5-", "(-5)", "-", "()"]),
+        "[-12.25,-1234.5,-1.234,null,null,null,null,null]",
+    );
     evaluates("toNumber(\"18446744073709551615\"), toNumber(true)", "[18446744073709551615,null]");
 }
 

@@ -246,7 +246,7 @@ fn a_tree_too_deep_is_one_error_and_one_just_below_runs() {
 #[test]
 fn an_error_about_a_null_says_where_it_came_from() {
     for (script, cause) in [
-        ("$n = toNumber(\"(15.25)\"); $t = 0; $t += $n;", "toNumber(\"(15.25)\"))"),
+        ("$n = toNumber(\"15 kg\"); $t = 0; $t += $n;", "toNumber(\"15 kg\"))"),
         ("$r = {Net: \"1\"}; $t = 1 + toNumber($r.net);", "the absent field `net`; there is one named `Net`)"),
         ("$t = sum(pluck([{a: 1}], \"b\"));", "the absent field `b`)"),
         ("$l = [1]; outputText($l[1]);", "item 1 of a list of 1)"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use promptscript_core::{EcoString, Failure, Object, StoreOp, Trigger, Value, stored};
 use serde::{Deserialize, Serialize};
 
-use crate::{Runtime, to_json, triggers};
+use crate::{Runtime, queue, to_json};
 
 /// In the shared memory: the log of what was emitted, and how much of it the server has heard.
 const SCOPE: &str = "emits";
@@ -56,7 +56,7 @@ impl Runtime {
         let Value::List(entries) = entries else { return Ok(()) };
         for entry in entries.iter().filter_map(Value::as_str) {
             let Emitted { key, cause, name, data } = serde_json::from_str(entry).map_err(|error| error.to_string())?;
-            triggers::emit(&self.project, &key, cause.as_ref(), &name, &data)?;
+            queue::emit(&self.project, &key, cause.as_ref(), &name, &data)?;
         }
         if before != Some(count) {
             memory.apply(SCOPE, HEARD, &StoreOp::Set(count.into()), &format!("heard {count}"))?;

@@ -15,7 +15,7 @@ const LARGEST_BATCH: usize = 512;
 
 /// Why a change was not made.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Trouble {
+pub(crate) enum Trouble {
     #[error(transparent)]
     Storage(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -31,14 +31,14 @@ impl From<Trouble> for Fault {
     }
 }
 
-pub(super) type Changed<T> = Result<T, Trouble>;
+pub(crate) type Changed<T> = Result<T, Trouble>;
 
 /// Tells whoever asked for a change how its commit went.
 type Receipt = Box<dyn FnOnce(Result<(), Fault>) + Send>;
 /// Makes a change, given a transaction or the reason why there is none.
 type Change = Box<dyn FnOnce(Result<&Connection, Fault>) -> Receipt + Send>;
 
-pub(super) struct Ledger {
+pub(crate) struct Ledger {
     /// Each change, with whether it must survive a power cut.
     changes: mpsc::Sender<(bool, Change)>,
     reader: Mutex<Connection>,
@@ -106,7 +106,7 @@ impl Ledger {
 }
 
 /// The outcome of a change, once it is committed.
-pub(super) type Written<T> = promptscript_core::BoxFuture<'static, Result<T, Fault>>;
+pub(crate) type Written<T> = promptscript_core::BoxFuture<'static, Result<T, Fault>>;
 
 fn whole_or_nothing<T>(db: &Connection, change: impl FnOnce(&Connection) -> Changed<T>) -> Changed<T> {
     db.prepare_cached("SAVEPOINT change")?.execute([])?;

@@ -1,42 +1,77 @@
-//! Putting events in the queues of the watches that want them.
+//! The durable queue of events, which runs and triggers both add to. It knows neither.
 
-use promptscript_core::{Attachment, Fault, Object, Trigger, Value, units};
+mod ledger;
+mod runs;
+
+use std::sync::Arc;
+
+use promptscript_core::{Attachment, EcoString, Fault, File, Object, Trigger, Value, units};
 use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
 
-use super::ledger::Changed;
-use super::lineup::Lane;
+pub(crate) use self::ledger::{Changed, Ledger, Written};
+pub(crate) use self::runs::{caused, emit, is_heard, stamp, wrote};
 use crate::database::parse_column;
 use crate::{now, random_name, to_json};
 
+/// The event of a schedule.
+pub(crate) const TIME: &str = "time";
+/// The event of a watched folder.
+pub(crate) const NEW_FILE: &str = "folder.new_file";
 /// The code of the fault for a queue that is full.
-pub(super) const OVERLOADED: &str = "overloaded";
+pub(crate) const OVERLOADED: &str = "overloaded";
 /// How many watches may fire one after another because of one event.
 const LONGEST_CHAIN: usize = 8;
 const LARGEST_EVENT: usize = 16 << 20;
-pub(super) const DAY: i64 = 86_400_000;
+pub(crate) const DAY: i64 = 86_400_000;
 
 /// An event on its way into the queue.
 #[derive(Clone, Default)]
-pub(super) struct Incoming {
+pub(crate) struct Incoming {
     /// Its `causes` are those of the run that brought it about.
     pub trigger: Trigger,
     pub id: Option<String>,
     pub attachment: Option<Attachment>,
 }
 
+/// What the firings that go one at a time have in common.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Lane {
+    Chat { workflow: EcoString, module: EcoString, chat: EcoString },
+    Timer(i64),
+}
+
+/// Refuses an event whose data takes this many bytes, if that is too many.
+pub(crate) fn check_size(event: &str, size: usize) -> Result<(), Fault> {
+    if size <= LARGEST_EVENT {
+        return Ok(());
+    }
+    Err(Fault::new(
+        "too-large",
+        format!("the `{event}` event is larger than {}", units::show_size(LARGEST_EVENT as u64)),
+    ))
+}
+
+pub(crate) fn set_file(trigger: &mut Trigger, file: Arc<File>) {
+    if let Value::Object(fields) = &mut trigger.data {
+        fields.insert("file", file);
+    }
+}
+
 /// A name without the case and underscores that the languages spell it with.
-pub(super) fn plain(name: &str) -> String {
+pub(crate) fn plain(name: &str) -> String {
     name.replace('_', "").to_lowercase()
 }
 
 /// The value at a dotted path.
-pub(super) fn at_path<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+pub(crate) fn at_path<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let field = |value: &'a Value, name| if let Value::Object(fields) = value { fields.get(name) } else { None };
     path.split('.').try_fold(value, field).filter(|found| !found.is_null())
 }
 
 /// Notes an id, and tells whether this is the first time.
-pub(super) fn is_new(db: &Connection, id: &str) -> rusqlite::Result<bool> {
+pub(crate) fn is_new(db: &Connection, id: &str) -> rusqlite::Result<bool> {
     let (hash, now) = (blake3::hash(id.as_bytes()), now());
     let hash = &hash.as_bytes()[..16];
     if db.prepare_cached("INSERT OR IGNORE INTO seen VALUES (?, ?)")?.execute(params![hash, now])? > 0 {
@@ -48,7 +83,7 @@ pub(super) fn is_new(db: &Connection, id: &str) -> rusqlite::Result<bool> {
 }
 
 /// Whether any watch waits for an event.
-pub(super) fn is_watched(db: &Connection, event: &str) -> rusqlite::Result<bool> {
+pub(crate) fn is_watched(db: &Connection, event: &str) -> rusqlite::Result<bool> {
     db.prepare_cached("SELECT 1 FROM watches WHERE event = ?")?.exists([plain(event)])
 }
 
@@ -106,13 +141,10 @@ impl Incoming {
             let hint = "try again later, or raise `queue` under [triggers] in promptscript.toml";
             return Err(Fault::new(OVERLOADED, message).hint(hint).into());
         }
-        if data.size() > LARGEST_EVENT {
-            let most = units::show_size(LARGEST_EVENT as u64);
-            return Err(Fault::new("too-large", format!("the `{event}` event is larger than {most}")).into());
-        }
+        check_size(event, data.size())?;
         let module = event.split('.').next().unwrap_or_default();
         let lane = match chat {
-            _ if event == super::timer::EVENT => Some(Lane::Timer(watch)),
+            _ if event == TIME => Some(Lane::Timer(watch)),
             Some(chat) => Some(Lane::Chat { workflow: workflow.into(), module: module.into(), chat: chat.clone() }),
             None => None,
         };

@@ -1,4 +1,4 @@
-//! Keeping what goes to a chat in order, whether a run says it or sends it with a call.
+//! Chats: the names of their sessions, and keeping what goes to each in order, whether a run says it or sends it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -9,13 +9,28 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
 use crate::lock;
+use crate::queue::plain;
 
 /// How long a call waits for what was said before it.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// What stands between the module and the chat in the name of a chat's session.
+const CHAT_MARK: &str = ".mod:";
+
+/// The session of a chat, given its module or one of that module's events. Two modules may use the same ids.
+pub fn chat_session(source: &str, chat: &str) -> EcoString {
+    let module = source.split('.').next().unwrap_or_default();
+    format!("{}{CHAT_MARK}{chat}", plain(module)).into()
+}
+
+/// Whether a session is named as a chat's is.
+pub fn is_chat_session(session: &str) -> bool {
+    session.contains(CHAT_MARK)
+}
+
 /// One chat of one module.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Address {
+pub(crate) struct Address {
     pub module: EcoString,
     pub chat: EcoString,
 }
@@ -25,7 +40,7 @@ pub(super) struct Address {
 pub(crate) struct Turns(Mutex<HashMap<Address, (usize, oneshot::Receiver<()>)>>);
 
 /// A place in a chat's line, which is given up when it is dropped.
-pub(super) struct Turn {
+pub(crate) struct Turn {
     turns: Arc<Turns>,
     address: Address,
     before: Option<oneshot::Receiver<()>>,
@@ -33,18 +48,18 @@ pub(super) struct Turn {
 }
 
 impl Turns {
-    pub(super) fn take(self: &Arc<Self>, address: Address) -> Turn {
+    pub(crate) fn take(self: &Arc<Self>, address: Address) -> Turn {
         let ((held, over), mut all) = (oneshot::channel(), lock(&self.0));
         let (ahead, before) = all.remove(&address).map_or((0, None), |(ahead, last)| (ahead, Some(last)));
         all.insert(address.clone(), (ahead + 1, over));
         Turn { turns: self.clone(), address, before, _held: held }
     }
 
-    pub(super) fn outstanding(&self, address: &Address) -> usize {
+    pub(crate) fn outstanding(&self, address: &Address) -> usize {
         lock(&self.0).get(address).map_or(0, |(count, _)| *count)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         lock(&self.0).is_empty()
     }
 
