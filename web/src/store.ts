@@ -1,6 +1,7 @@
 /** State that several components share, and what the browser keeps of it. */
 
 import { useLayoutEffect, useState } from "preact/hooks";
+import { parseJson } from "./json";
 
 /** A value that can be watched. */
 export class Store<T> {
@@ -43,7 +44,7 @@ export function kept<T>(name: string, initial: T): Store<T> {
   const key = `promptscript.${name}`;
   const read = (): T => {
     try {
-      return JSON.parse(localStorage.getItem(key) ?? "null") ?? initial;
+      return parseJson<T | null>(localStorage.getItem(key) ?? "null") ?? initial;
     } catch {
       return initial;
     }
@@ -66,4 +67,9 @@ export function kept<T>(name: string, initial: T): Store<T> {
     isEcho = false;
   });
   return store;
+}
+
+/** A name that no other tab will make. `crypto.randomUUID` is missing from a page that is not secure. */
+export function newId(): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

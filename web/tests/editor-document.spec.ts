@@ -1,3 +1,5 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { Desk, expect, seeded, test } from "./editor-support";
 
 const THREE = "One.\n\nTwo.\n\nThree.\n";
@@ -140,13 +142,54 @@ test("a block that is not filled in is not saved, and says why", async ({ page, 
 test("pasted text comes in as chips and blocks, and a copied block keeps its chips", async ({ page, server, edit }) => {
   const text = 'for each row in @sales {\n  @mail(@row, to: "a@b.co") #approve\n}\n';
   const desk = await edit("a.idyllic", "");
-  await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
-  await page.evaluate((text) => navigator.clipboard.writeText(text), text);
-  await desk.type("<Control+v>");
+  await desk.paste(text);
   await expect(page.getByRole("group", { name: "For each" })).toHaveCount(1);
   await desk.type("<Control+a><Control+c><Control+End><Control+v>");
   await desk.save();
   expect(server.read("a.idyllic")).toBe(`${text}\n${text}`);
+});
+
+test("a slow paste lands where it was made, and is in a save that follows it", async ({ server, edit }) => {
+  const desk = await edit("a.idyllic", "Sum up\n\nTwo.\n");
+  const release = await desk.hold("**/editor/draft");
+  await desk.caretAfter("Sum up");
+  await desk.paste(" @sales ");
+  await desk.type("for me.");
+  await desk.caretAfter("Two.");
+  await desk.type("<Shift+Home><Control+s>");
+  release();
+  await expect.poll(() => server.read("a.idyllic")).toBe("Sum up @sales for me.\n\nTwo.\n");
+});
+
+test("a paste over the whole document comes in as chips too", async ({ server, edit }) => {
+  const text = "Sum up @sales #approve.\n\nShorten it.\n";
+  const desk = await edit("a.idyllic", THREE);
+  await desk.type("<Control+a>");
+  await desk.paste(text);
+  await desk.save();
+  expect(server.read("a.idyllic")).toBe(text);
+});
+
+test("a long number keeps its digits in a step and in its result", async ({ page, server, edit }) => {
+  const desk = await edit("a.idyllic", '@echo(input: {"id": 1234567890123456789})\n');
+  await expect(desk.document).toContainText("1234567890123456789");
+  await desk.caretAfter("echo");
+  await desk.type(" #as(it) ");
+  await desk.save();
+  expect(server.read("a.idyllic")).toMatch(/1234567890123456789.*#as\(it\)/);
+
+  await edit("a.pscript", "outputJson({id: 1234567890123456789});");
+  await page.getByRole("button", { name: "Run", exact: true }).click();
+  await expect(page.getByRole("cell").last()).toHaveText("1234567890123456789");
+});
+
+test("a run of a document that is only a tree has its name, and leads to it", async ({ page, server, open }) => {
+  await server.call("/editor/file", { path: "tidy-up.idyllic", text: "@stop\n" });
+  rmSync(join(server.folder, "tidy-up.idyllic"));
+  await open(`/runs/${await server.run({ workflow: "tidy-up.idyllic.json" })}`);
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Tidy up");
+  await page.getByRole("link", { name: "Edit" }).click();
+  await expect(new Desk(page).document).toContainText("stop");
 });
 
 test("a conflicting save loses nothing of either side", async ({ page, server, edit }) => {
@@ -255,9 +298,14 @@ test("a document that cannot be read is mended as text, and then opens", async (
   const desk = await edit("a.idyllic", "Say {it.");
   await expect(page.locator(".cm-lintRange-error")).toHaveText("{");
   await desk.script.click();
-  await desk.type("<Control+End><ArrowLeft>}");
+  const release = await desk.hold("**/editor/file");
+  // What is typed during the save must not go with the text editor.
+  await desk.type("<Control+End><ArrowLeft>}<Control+s><End> Twice.");
+  release();
+  await expect(page.getByRole("button", { name: "Run", exact: true })).toHaveAttribute("aria-busy", "false");
   await desk.save();
   await expect(desk.document.locator(".dynamic")).toHaveText("it");
+  await expect(desk.document).toContainText("Twice.");
 });
 
 test.describe("on a phone", () => {

@@ -2,6 +2,7 @@
 
 import type { Locator, Page } from "@playwright/test";
 import { test as base, expect } from "./support";
+import { gate } from "./support/chat";
 
 /** An open editor, as a writer uses it. */
 class Desk {
@@ -36,6 +37,20 @@ class Desk {
     const { width, height } = (await line.boundingBox()) ?? { width: 0, height: 0 };
     await line.click({ position: { x: width - 2, y: Math.min(height, 28) / 2 } });
     await this.type("<End>");
+  }
+
+  /** Holds back the requests to an address, until the returned function is called. */
+  async hold(address: string): Promise<() => void> {
+    const [passed, pass] = gate();
+    await this.page.route(address, (route) => passed.then(() => route.continue()));
+    return pass;
+  }
+
+  /** Pastes a plain text. */
+  async paste(text: string): Promise<void> {
+    await this.page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+    await this.page.evaluate((text) => navigator.clipboard.writeText(text), text);
+    await this.type("<Control+v>");
   }
 
   /** Saves, and gives what was sent. */

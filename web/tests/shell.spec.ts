@@ -63,6 +63,14 @@ test("more live runs than a browser has connections all stay current", async ({ 
   await expect(page.getByText(/^Began \d$/)).toHaveCount(9);
 });
 
+test("on a slow connection, runs that take turns still load", async ({ page, open, server }) => {
+  const words = ["one", "two", "three", "four", "five"];
+  for (const word of words) await server.run({ session: "slow", script: `outputText("said ${word}");` });
+  await page.route("**/events", (route) => setTimeout(() => route.continue().catch(() => {}), 1500));
+  await open("/chat/slow");
+  await expect(page.locator(".prose")).toHaveText(words.map((word) => `said ${word}`));
+});
+
 test("a request can be made and approved with the keyboard alone", async ({ page, open, model }) => {
   model.plans("Ask me", 'give "Ready?" to approve.mod;\noutputText("Off we go");');
   await open();

@@ -1,5 +1,6 @@
 /** Requests to the server that serves this page. */
 
+import { parseJson } from "../json";
 import { kept, Store } from "../store";
 import type * as T from "./types";
 
@@ -57,7 +58,7 @@ export async function request<R>(method: string, path: string, body?: unknown, s
       ? { body }
       : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
   const text = await (await send(path, { method, signal, ...content })).text();
-  return JSON.parse(text || "null");
+  return parseJson(text || "null");
 }
 
 export const get = <R>(path: string, signal?: AbortSignal) => request<R>("GET", path, undefined, signal);

@@ -64,19 +64,25 @@ export function useResource<T>(key: string, load: () => Promise<T>, { live, ever
     : { data: undefined, error: undefined, reload };
 }
 
-export type Action = { busy: boolean; error: ApiError | undefined; run(work: () => Promise<unknown>): Promise<void> };
+export type Action = {
+  busy: boolean;
+  error: ApiError | undefined;
+  /** Work is dropped while other work is under way, unless either of them `mayOverlap`. */
+  run(work: () => Promise<unknown>, options?: { mayOverlap: boolean }): Promise<void>;
+};
 
-/** Something that a button does, one at a time: whether it is under way, and why it last failed. */
+/** Something that a button does: whether it is under way, and why it last failed. */
 export function useAction(): Action {
   const [state, setState] = useState<{ busy: boolean; error?: ApiError }>({ busy: false });
-  const working = useRef(false);
-  const run = async (work: () => Promise<unknown>) => {
-    if (working.current) return;
-    working.current = true;
+  const underWay = useRef(new Set<{ mayOverlap: boolean }>()).current;
+  const run: Action["run"] = async (work, { mayOverlap } = { mayOverlap: false }) => {
+    if (!mayOverlap && [...underWay].some((other) => !other.mayOverlap)) return;
+    const own = { mayOverlap };
+    underWay.add(own);
     setState({ busy: true });
     const error = await work().then(() => undefined, ApiError.from);
-    working.current = false;
-    setState({ busy: false, error });
+    underWay.delete(own);
+    setState((old) => ({ busy: underWay.size > 0, error: error ?? old.error }));
   };
   return { busy: state.busy, error: state.error, run };
 }

@@ -1,6 +1,7 @@
 /** Server-sent events that outlast a dropped connection. `EventSource` cannot send the token, so they are fetched. */
 
 import { createParser } from "eventsource-parser";
+import { parseJson } from "../json";
 import { ApiError, send } from "./client";
 
 /** A browser opens six connections to a host, so streams past this many take turns and leave some for requests. */
@@ -49,14 +50,19 @@ export async function follow<E>(path: string, listener: Listener<E>, signal: Abo
     await takeTurn();
     const turn = new AbortController();
     let heard = Date.now();
+    let [hasAdvanced, isBetweenEvents] = [false, false];
     const watchdog = setInterval(() => {
-      const givesWay = queue.length > 0 && !listener.keepsTurn;
-      if (givesWay || document.hidden || Date.now() - heard > SILENCE_MS) turn.abort();
+      const silence = Date.now() - heard;
+      // A turn that was cut short before its first event would be cut short every time, on a slow connection.
+      const hasHadTurn = hasAdvanced || (isBetweenEvents && silence > TURN_MS / 2);
+      const givesWay = hasHadTurn && queue.length > 0 && !listener.keepsTurn;
+      if (givesWay || document.hidden || silence > SILENCE_MS) turn.abort();
     }, TURN_MS);
     const parser = createParser({
       onEvent({ id, data }) {
         lastId = id ?? lastId;
-        if (!signal.aborted) listener.event(JSON.parse(data));
+        hasAdvanced ||= id !== undefined;
+        if (!signal.aborted) listener.event(parseJson(data));
       },
     });
     try {
@@ -67,6 +73,7 @@ export async function follow<E>(path: string, listener: Listener<E>, signal: Abo
       for (let chunk = await reader?.read(); chunk?.value !== undefined; chunk = await reader?.read()) {
         heard = Date.now();
         failures = 0;
+        isBetweenEvents = chunk.value.endsWith("\n\n");
         parser.feed(chunk.value);
       }
     } catch (thrown) {

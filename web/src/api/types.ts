@@ -1,6 +1,6 @@
 /** The shapes that the server sends and takes. `/openapi.json` describes the routes. */
 
-export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
 export type Fault = { code: string; message: string; hint?: string | null };
@@ -152,7 +152,6 @@ export type WorkflowFile = {
   path: string;
   name: string | null;
   language: "script" | "idyllic";
-  description?: string | null;
 };
 
 /** A conversation, named by its first request. */

@@ -8,7 +8,7 @@ import type { Offer, WorkflowFile } from "../api/types";
 import { title } from "../format";
 import { href } from "../router";
 import { workflowTitle } from "../run/names";
-import { Badge, Button, Dialog, Paged, Ticked } from "../ui";
+import { Badge, Button, Dialog, Paged, Search, Ticked } from "../ui";
 import { suggestions } from "./suggestions";
 
 const SUGGESTED = 4;
@@ -36,13 +36,7 @@ function Catalogue({ offers, onPick, onClose }: { offers: Offer[]; onPick(text: 
   const found = usefulFirst.filter((offer) => words(offer).includes(search.trim().toLowerCase()));
   return (
     <Dialog title="Everything that can be done here" wide onClose={onClose}>
-      <input
-        class="input"
-        type="search"
-        aria-label="Search"
-        placeholder="Search"
-        onInput={(event) => setSearch(event.currentTarget.value)}
-      />
+      <Search label="Search" value={search} onChange={setSearch} />
       <div class="catalogue">
         {found.map((offer) => (
           <section key={offerTitle(offer)} class="small">
@@ -126,7 +120,7 @@ export function SavedWorkflows({ onPick }: { onPick(workflow: WorkflowFile): voi
             </span>
             <span class="grow">
               <strong class="clip">{workflowTitle(workflow)}</strong>
-              <span class="muted small clip">{workflow.description || workflow.path}</span>
+              <span class="muted small clip">{workflow.path}</span>
             </span>
           </button>
         )}

@@ -3,7 +3,7 @@
 import { changed } from "../api/changes";
 import { ApiError, api } from "../api/client";
 import type { Abilities, Diagnostic, Fault, Guess, RunSummary, Start } from "../api/types";
-import { kept } from "../store";
+import { kept, newId } from "../store";
 
 const MOST_KEPT = 50;
 
@@ -34,11 +34,6 @@ export const exchanges = kept<Exchange[]>("exchanges", []);
 /** What a reload loses of an exchange. */
 const attached = new Map<string, File[]>();
 const sending = new Map<string, AbortController>();
-
-/** `crypto.randomUUID` is missing from a page that is not secure. */
-export function newId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
 
 function move({ id, session, after }: Exchange, stage: Stage): void {
   const place = exchanges.value.findIndex((other) => other.id === id);
@@ -84,7 +79,9 @@ export function send(exchange: Exchange, start = exchange.start): Promise<void> 
 export function begin(what: Pick<Exchange, "session" | "after" | "said" | "start">, files: File[]): void {
   const exchange: Exchange = { ...what, id: newId(), files: files.map((file) => file.name), stage: { is: "sent" } };
   attached.set(exchange.id, files);
-  exchanges.set([...exchanges.value, exchange].slice(-MOST_KEPT));
+  const all = [...exchanges.value, exchange];
+  for (const { id } of all.slice(0, -MOST_KEPT)) attached.delete(id);
+  exchanges.set(all.slice(-MOST_KEPT));
   send(exchange);
 }
 

@@ -2,6 +2,7 @@ import { Play } from "lucide-preact";
 import { useState } from "preact/hooks";
 import type { Fault, Start } from "../api/types";
 import { title } from "../format";
+import { parseJson } from "../json";
 import { Button, Dialog, Problem } from "../ui";
 
 type Props = { events: string[]; onStart(start: Start): void; onClose(): void };
@@ -16,7 +17,7 @@ export function EventDialog({ events, onStart, onClose }: Props) {
     const form = new FormData(submitted.currentTarget);
     const [text = "", chat] = ["data", "chat"].map((name) => form.get(name)?.toString().trim());
     try {
-      const data = text.startsWith("{") ? JSON.parse(text) : text ? { text } : {};
+      const data = text.startsWith("{") ? parseJson(text) : text ? { text } : {};
       onStart(event ? { event: { event, chat: chat || null, data } } : {});
       onClose();
     } catch (error) {

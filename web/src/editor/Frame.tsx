@@ -8,13 +8,13 @@ import { useAction } from "../api/hooks";
 import type { Run, Start, WorkflowFile } from "../api/types";
 import { count } from "../format";
 import { href } from "../router";
+import { workflowTitle } from "../run/names";
 import { RunDialog } from "../run/RunDialog";
 import { RunView } from "../run/RunView";
 import { Store, useStore } from "../store";
 import { Button, IconButton, Notice, Problem } from "../ui";
 import type { Opened } from "./api";
 import { EventDialog } from "./EventDialog";
-import { nameOf } from "./names";
 import type { Session, Status } from "./session";
 
 /** The codes with which a run is refused for want of something that the dialog asks for. */
@@ -68,8 +68,9 @@ export function Frame({
     setRun(run);
     onRun?.(run);
   };
-  const afterSaving = (next: () => unknown) => !question && action.run(async () => (await session?.save()) && next());
-  const save = () => afterSaving(() => onSaved?.());
+  const afterSaving = (next: () => unknown, mayOverlap = false) =>
+    !question && action.run(async () => (await session?.save()) && next(), { mayOverlap });
+  const save = () => afterSaving(() => onSaved?.(), true);
   const eventsOf = async () => [
     ...new Set((await api.check({ workflow: path })).can?.watches.map(({ event }) => event)),
   ];
@@ -95,11 +96,11 @@ export function Frame({
 
   useEffect(() => {
     const shortcut = (event: KeyboardEvent) => {
-      const command = (event.ctrlKey || event.metaKey) && !asking && { s: save, Enter: start }[event.key];
+      const command = (event.ctrlKey || event.metaKey) && !asking && { s: save, S: save, Enter: start }[event.key];
       if (!command) return;
       event.preventDefault();
       event.stopPropagation();
-      command();
+      if (!event.repeat) command();
     };
     addEventListener("keydown", shortcut, true);
     return () => removeEventListener("keydown", shortcut, true);
@@ -120,7 +121,7 @@ export function Frame({
         </a>
         <div class="editor-name">
           <h1 class="clip" title={path}>
-            {nameOf(path)}
+            {workflowTitle(path)}
           </h1>
           <span class="muted small clip" role="status">
             {isDirty ? "Unsaved changes" : "Saved"}

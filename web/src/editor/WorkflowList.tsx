@@ -4,9 +4,10 @@ import { api } from "../api/client";
 import { useAction, useResource } from "../api/hooks";
 import { title } from "../format";
 import { href, navigate } from "../router";
-import { Badge, Button, Dialog, Empty, Loading, Problem, useTitle } from "../ui";
+import { workflowTitle } from "../run/names";
+import { Badge, Button, Dialog, Empty, Loading, Problem, Search, useTitle } from "../ui";
 import { createFile } from "./api";
-import { nameOf, pathFor } from "./names";
+import { pathFor } from "./names";
 
 /** A list longer than this gets a filter. */
 const FEW = 8;
@@ -97,7 +98,9 @@ export function WorkflowList() {
   const { data: triggers = [] } = useResource("triggers", api.triggers);
   const [filter, setFilter] = useState("");
   const [isCreating, setCreating] = useState(false);
-  const shown = files?.filter(({ path }) => `${nameOf(path)} ${path}`.toLowerCase().includes(filter.toLowerCase()));
+  const shown = files?.filter(({ path }) =>
+    `${workflowTitle(path)} ${path}`.toLowerCase().includes(filter.toLowerCase()),
+  );
   const create = (
     <Button kind="primary" icon={Plus} onClick={() => setCreating(true)}>
       New workflow
@@ -117,15 +120,7 @@ export function WorkflowList() {
           {create}
         </Empty>
       )}
-      {files && files.length > FEW && (
-        <input
-          class="input"
-          type="search"
-          aria-label="Find a workflow"
-          placeholder="Find a workflow"
-          onInput={(event) => setFilter(event.currentTarget.value)}
-        />
-      )}
+      {files && files.length > FEW && <Search label="Find a workflow" value={filter} onChange={setFilter} />}
       {filter && shown?.length === 0 && <p class="muted">No workflow has that in its name.</p>}
       <ul class="plain-list workflows">
         {shown?.map(({ path, language }) => {
@@ -138,7 +133,7 @@ export function WorkflowList() {
                 <span class={`workflow-icon tone-${language === "script" ? "info" : "accent"}`}>
                   {language === "script" ? <FileCode2 /> : <FileText />}
                 </span>
-                <strong class="clip">{nameOf(path)}</strong>
+                <strong class="clip">{workflowTitle(path)}</strong>
                 <span class="muted small clip">{path}</span>
                 {trigger && (
                   <Badge tone={trigger.problem ? "danger" : "warn"} icon={Zap}>

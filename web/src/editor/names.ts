@@ -1,9 +1,4 @@
-import { fileName, title } from "../format";
-
-/** A workflow's path as words: `reports/weekly-sales.idyllic` is "Weekly sales". */
-export function nameOf(path: string): string {
-  return title(fileName(path).replace(/\.(pscript|idyllic|idyllic\.json)$/, ""));
-}
+import { ENDING } from "../run/names";
 
 /** The file for a name that a person typed. A slash makes a folder. */
 export function pathFor(name: string, ending: string): string {
@@ -12,10 +7,6 @@ export function pathFor(name: string, ending: string): string {
       .toLowerCase()
       .match(/[\p{L}\p{M}\p{N}_]+/gu)
       ?.join("-") ?? [];
-  const stem = name
-    .replace(/\.(pscript|idyllic)$/, "")
-    .split("/")
-    .flatMap(words)
-    .join("/");
+  const stem = name.replace(ENDING, "").split("/").flatMap(words).join("/");
   return stem && stem + ending;
 }

@@ -2,19 +2,12 @@
 
 import { ApiError } from "../api/client";
 import { count } from "../format";
-import { kept, Store } from "../store";
+import { Store } from "../store";
 import { type Opened, openFile, type Trouble } from "./api";
+import { type Draft, Drafts } from "./drafts";
 
 /** How long after a change the browser keeps a copy of it. */
 const KEEP_MS = 400;
-
-/** Unsaved work, with the version that it started from. */
-export interface Draft<T> {
-  base: T;
-  mine: T;
-}
-
-const drafts = kept<Record<string, Draft<unknown>>>("drafts", {});
 
 export interface Status {
   isDirty: boolean;
@@ -27,20 +20,22 @@ export interface Status {
 export abstract class Session<T> {
   readonly status = new Store<Status>({ isDirty: false, problems: [] });
   readonly path: string;
-  readonly #key: string;
+  readonly #drafts: Drafts<T>;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #hasDraft = false;
-  #saving: Promise<void> = Promise.resolve();
+  /** The work that was brought back, as JSON, until the writer changes it. */
+  #restored: string | undefined;
+  #saving: Promise<boolean> | undefined;
+  readonly #closed = new AbortController();
 
   constructor({ path, location, tree }: Opened) {
     this.path = path;
-    this.#key = `${tree ? "tree" : "text"} ${location}`;
+    this.#drafts = new Drafts(`${tree ? "tree" : "text"} ${location}`);
   }
 
   /** The unsaved work, if there is any. */
   protected abstract draft(): Draft<T> | undefined;
-  /** Shows some unsaved work on top of the saved version, and counts where they clash. */
-  protected abstract merge(draft: Draft<T>): number;
+  /** Shows some unsaved work on top of a version, by default the saved one, and counts where they clash. */
+  protected abstract merge(draft: Draft<T>, onto?: T): number;
   /** Takes a file as the saved version. What the editor shows stays. */
   protected abstract rebase(opened: Opened): void;
   /** Sends the unsaved work. */
@@ -53,18 +48,21 @@ export abstract class Session<T> {
 
   /** Brings back what was left unsaved the last time. */
   protected begin(): void {
-    addEventListener("pagehide", this.#keep);
-    const left = drafts.value[this.#key] as Draft<T> | undefined;
-    if (!left) return;
-    this.#hasDraft = true;
-    const clashes = this.merge(left);
+    // This captures, so that it comes before the warning about work that could not be stored.
+    const listening = { signal: this.#closed.signal, capture: true };
+    for (const leaving of ["beforeunload", "pagehide"]) addEventListener(leaving, this.#keep, listening);
+    const left = this.#drafts.adopt();
+    if (left.length === 0) return;
+    let clashes = 0;
+    for (const draft of left) clashes += this.merge(draft, this.draft()?.mine);
     const text = `Your unsaved changes from last time are back.${clashes > 0 ? ` ${advice(clashes)}` : ""}`;
-    this.changed(this.draft() !== undefined);
+    this.#restored = JSON.stringify(this.draft());
+    this.changed(this.#restored !== undefined);
     if (this.status.value.isDirty) this.report({ notice: { text, canDiscard: true } });
   }
 
   close(): void {
-    removeEventListener("pagehide", this.#keep);
+    this.#closed.abort();
     this.#keep();
     this.destroy();
   }
@@ -82,22 +80,31 @@ export abstract class Session<T> {
   readonly #keep = () => {
     clearTimeout(this.#timer);
     const draft = this.draft();
-    // Another tab's draft of the same file is not this one's to clear.
-    if (!draft && !this.#hasDraft) return;
-    this.#hasDraft = draft !== undefined;
-    const { [this.#key]: _, ...others } = drafts.value;
-    drafts.set(draft ? { ...others, [this.#key]: draft } : others);
+    // Work that is only looked at stays with the tab that left it, which may yet go on and save it.
+    if (this.#restored !== undefined && this.#restored === JSON.stringify(draft)) return;
+    this.#restored = undefined;
+    this.#drafts.keep(draft);
   };
 
   /** Saves, and says whether it did. If the file has changed meanwhile, both sets of changes are shown instead. */
-  async save(): Promise<boolean> {
-    const attempt = () => this.write();
-    this.#saving = this.#saving.then(attempt, attempt);
+  save(): Promise<boolean> {
+    // One that waits for another gives up with it, or it would write a merge that nobody has seen.
+    const earlier = this.#saving ?? Promise.resolve(true);
+    const saving = earlier
+      .then((wasSaved) => wasSaved && this.#saveNow())
+      .finally(() => {
+        if (this.#saving === saving) this.#saving = undefined;
+      });
+    this.#saving = saving;
+    return saving;
+  }
+
+  async #saveNow(): Promise<boolean> {
     try {
-      await this.#saving;
+      await this.write();
     } catch (error) {
       if (!(error instanceof ApiError && error.status === 409)) throw error;
-      await this.catchUp();
+      await this.#catchUp();
       return false;
     }
     this.changed(this.draft() !== undefined);
@@ -107,8 +114,9 @@ export abstract class Session<T> {
   }
 
   /** Merges in what was saved elsewhere. */
-  protected async catchUp(): Promise<void> {
+  async #catchUp(): Promise<void> {
     const opened = await openFile(this.path);
+    if (this.#closed.signal.aborted) return;
     const draft = this.draft();
     this.rebase(opened);
     if (!draft) {

@@ -39,7 +39,9 @@ function cellText(value: Json | undefined): string {
 }
 
 function Rows({ head, rows }: Table) {
-  const align = head?.map((_, i) => (rows.every((row) => typeof (row[i] ?? 0) === "number") ? "right" : undefined));
+  const align = head?.map((_, i) =>
+    rows.every((row) => ["number", "bigint"].includes(typeof (row[i] ?? 0))) ? "right" : undefined,
+  );
   return (
     <div class={`table ${head ? "" : "fields"}`}>
       <table>

@@ -6,6 +6,7 @@ import { api } from "../api/client";
 import { useResource } from "../api/hooks";
 import type { Json, Param, Start, WorkflowFile } from "../api/types";
 import { asText, title } from "../format";
+import { parseJson } from "../json";
 import { Button, Dialog, Loading, Problem } from "../ui";
 import { AttachButton, Attachments } from "./Attachments";
 import { Effects } from "./Effects";
@@ -17,20 +18,22 @@ const FILES = ["file", "image", "document", "audio", "video", "binary"];
 /** What was typed, as the type that is wanted. Where it is not of that type, the server says so. */
 function typed(text: string, type: string): Json {
   try {
-    return TEXTS.includes(type) ? text : JSON.parse(text);
+    return TEXTS.includes(type) ? text : parseJson(text);
   } catch {
     return type === "list" ? text.split(",").map((item) => item.trim()) : text;
   }
 }
 
+const shownDefault = (param: Param) => (param.default === null ? "" : asText(param.default));
+
 function ParamField({ param }: { param: Param }) {
   const { type, required, min, max } = param;
-  const given = param.default === null ? "" : asText(param.default);
+  const given = shownDefault(param);
   const shared = { class: "input", name: `param ${param.name}`, required };
   const choices = type === "boolean" ? [true, false] : param.choices;
   const isNumber = type === "number" || type === "integer";
   return (
-    // biome-ignore lint/a11y/noLabelWithoutControl: The control is one of the two below.
+    // biome-ignore lint/a11y/noLabelWithoutControl: The control is one of those below.
     <label class="field">
       <span>
         {title(param.name)} <span class="muted small">{param.description}</span>
@@ -53,6 +56,8 @@ function ParamField({ param }: { param: Param }) {
           max={max ?? ""}
           defaultValue={given}
         />
+      ) : given.includes("\n") ? (
+        <textarea {...shared} rows={3} defaultValue={given} />
       ) : (
         <input {...shared} defaultValue={given} />
       )}
@@ -82,7 +87,8 @@ export function RunDialog({ workflow, onStart, onClose }: Props) {
     event.preventDefault();
     const form = new FormData(event.currentTarget);
     const field = (name: string) => String(form.get(name) ?? "");
-    const filled = (offer?.params ?? []).filter(({ name }) => field(`param ${name}`) !== "");
+    // A default is not sent back, since reading it from its field could change its type.
+    const filled = (offer?.params ?? []).filter((it) => !["", shownDefault(it)].includes(field(`param ${it.name}`)));
     const params = Object.fromEntries(filled.map(({ name, type }) => [name, typed(field(`param ${name}`), type)]));
     const input = takesData ? { input: typed(field("input"), "json") } : { prompt: field("input") };
     onStart({ workflow: workflow.path, params, ...input }, files);

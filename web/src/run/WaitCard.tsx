@@ -8,6 +8,7 @@ import { api } from "../api/client";
 import { useAction } from "../api/hooks";
 import type { Answer, Wait } from "../api/types";
 import { asText } from "../format";
+import { parseJson } from "../json";
 import { Store, useStore } from "../store";
 import { Button, LongText, Problem, Time } from "../ui";
 import "./run.css";
@@ -184,7 +185,7 @@ export function WaitCard({ wait, children }: { wait: Wait; children?: ComponentC
 /** What a person typed as a write's output. Where that is not a text it may be JSON, and the server checks its type. */
 function given(wait: Wait, typed: string): Answer["value"] {
   try {
-    return wait.output === "text" && typed ? typed : JSON.parse(typed);
+    return wait.output === "text" && typed ? typed : parseJson(typed);
   } catch {
     return typed || undefined;
   }

@@ -11,7 +11,7 @@ import { href } from "../router";
 import { runTitle } from "../run/names";
 import { RunActions } from "../run/RunActions";
 import { useRunEvents } from "../run/useRun";
-import { Badge, Button, Empty, Loading, Paged, Problem, ProgressBar, StatusBadge, Time, useNow } from "../ui";
+import { Badge, Button, Empty, Loading, Paged, Problem, ProgressBar, Search, StatusBadge, Time, useNow } from "../ui";
 
 const PAGE = 50;
 const MOST_RUNS = 1000;
@@ -158,13 +158,11 @@ export function Runs() {
             <input type="checkbox" checked={troubleOnly} onChange={() => refine(() => setTroubleOnly(!troubleOnly))} />
             Only unfinished
           </label>
-          <input
-            class="input"
-            type="search"
-            aria-label="Search runs"
+          <Search
+            label="Search runs"
             placeholder="Search"
             value={search}
-            onInput={({ currentTarget }) => refine(() => setSearch(currentTarget.value))}
+            onChange={(typed) => refine(() => setSearch(typed))}
           />
         </header>
         {ended.length === 0 ? (

@@ -24,7 +24,7 @@ export function Part({ name, children }: { name: string; children: ComponentChil
   );
 }
 
-export function Fact({ name, children }: { name: string; children: ComponentChildren }) {
+function Fact({ name, children }: { name: string; children: ComponentChildren }) {
   return (
     <div>
       <dt>{name}</dt>

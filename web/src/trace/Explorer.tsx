@@ -6,6 +6,7 @@ import type { Trace } from "../api/types";
 import { count, duration } from "../format";
 import { OutputView } from "../outputs/OutputView";
 import { Attachments } from "../run/Attachments";
+import { ENDING } from "../run/names";
 import { Ending } from "../run/RunView";
 import { WaitCard } from "../run/WaitCard";
 import { Empty, Highlighted, IconButton, Paged } from "../ui";
@@ -121,7 +122,7 @@ function layOut({ entries, source, started, ended, status, end }: Trace, languag
 }
 
 export function Explorer({ trace }: { trace: Trace }) {
-  const language = trace.source.name.endsWith(".idyllic") ? "idyllic" : "pscript";
+  const language = ENDING.exec(trace.source.name)?.[1]?.startsWith("idyllic") ? "idyllic" : "pscript";
   const { spans, all, passageAt, doings, failed, total } = useMemo(() => layOut(trace, language), [trace, language]);
   const [picked, pick] = useState<{ span?: string; passage?: number }>({});
   const [pane, setPane] = useState<"timeline" | "source">("timeline");

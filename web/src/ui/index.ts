@@ -13,6 +13,7 @@ export { Markdown, SafeLink } from "./Markdown";
 export { Notice, Problem, Ticked } from "./Notice";
 export { Paged } from "./Paged";
 export { Loading, ProgressBar, Spinner } from "./Progress";
+export { Search } from "./Search";
 export { Time, useNow } from "./Time";
 export { useTitle } from "./title";
 export { VirtualList } from "./VirtualList";

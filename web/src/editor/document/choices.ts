@@ -56,7 +56,7 @@ export function lookUp(vocabulary: Vocabulary, target: Target): Mentionable | un
 }
 
 /** The parameters that a statement's leading tool or event has no row for yet. */
-export function missingParams(vocabulary: Vocabulary, statement: View): Param[] {
+function missingParams(vocabulary: Vocabulary, statement: View): Param[] {
   const leading = (statement.isTextblock ? statement : statement.firstChild)?.firstChild;
   if (leading?.type.name !== "mention" || !["paragraph", "step", "watch"].includes(statement.type.name)) return [];
   const unnamed = statement.type.name === "watch" ? "when" : "input";

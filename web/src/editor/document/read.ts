@@ -1,6 +1,7 @@
 /** From what the editor shows to the tree. */
 
 import type { Node as View } from "@tiptap/pm/model";
+import { parseJson } from "../../json";
 import { isStatement } from "./schema";
 import {
   type Argument,
@@ -178,7 +179,7 @@ function expression(content: Inline[], json: boolean): Expression | undefined {
   }
   if (typeof only !== "string") return only;
   try {
-    return { literal: json ? JSON.parse(only) : only };
+    return { literal: json ? parseJson(only) : only };
   } catch {
     // The checker says what type was expected.
     return { literal: only };

@@ -3,18 +3,20 @@
 import { Editor, Extension } from "@tiptap/core";
 import { Dropcursor, Gapcursor, UndoRedo } from "@tiptap/extensions";
 import { closeHistory } from "@tiptap/pm/history";
-import { Slice, type Node as View } from "@tiptap/pm/model";
+import type { Slice, Node as View } from "@tiptap/pm/model";
 import { EditorState, type Transaction } from "@tiptap/pm/state";
 import type { EditorProps } from "@tiptap/pm/view";
 import { ApiError } from "../../api/client";
 import { draftEdit, type Opened, propose, saveEdit, type Trouble, type Vocabulary, type Wish } from "../api";
+import type { Draft } from "../drafts";
 import { follower } from "../follower";
-import { type Draft, Session } from "../session";
+import { Session } from "../session";
 import { annotate, annotations, type Note } from "./annotations";
 import { caretNear, change, replaceAll } from "./blocks";
 import { differences, mergeDocuments } from "./compare";
 import { documentOf, draw } from "./draw";
 import { Keyboard } from "./keyboard";
+import { markedText, pasteLater, sliceOf } from "./paste";
 import { Remarks } from "./Remarks";
 import { everyStatement, statementsOf } from "./read";
 import { Saved } from "./saved";
@@ -40,7 +42,7 @@ function refusal(code: string, message: string, hint?: string): ApiError {
   return new ApiError(0, { error: { code, message, hint } });
 }
 
-/** An edit, unless it holds a number that the browser has had to round. */
+/** An edit, unless it holds a number that an older browser has had to round. */
 function exact(edit: Edit): Edit {
   JSON.stringify(edit, (_, value) => {
     if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
@@ -59,6 +61,8 @@ export class DocumentSession extends Session<object> {
   #isStrict = false;
   #hasWarned = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
+  /** The pastes that have yet to land. */
+  #pasting: Promise<unknown> = Promise.resolve();
   readonly #checks = follower(() => this.#check());
 
   constructor(opened: Opened, tree: Tree, element: HTMLElement, props: EditorProps) {
@@ -175,31 +179,22 @@ export class DocumentSession extends Session<object> {
 
   /** Reads pasted text that has marks in it as Idyllic, so that it comes in as chips and blocks. */
   #paste(clipboard: DataTransfer | null, plain: Slice): boolean {
-    const text = clipboard?.getData("text/plain").replaceAll("\r\n", "\n") ?? "";
-    const isOwn = clipboard?.getData("text/html").includes("data-pm-slice");
-    if (isOwn || !/[@#{]/.test(text) || this.editor.state.selection.$from.parent.type.name !== "paragraph")
-      return false;
-    const doc = this.#doc;
-    const { base, operations } = this.saved.editFor(doc);
-    const read = async () => {
-      const add = { op: "add", into: this.saved.tree.root.id, text } as const;
-      const { tree } = await draftEdit(this.path, { base, operations: [...operations, add] });
-      const added = draw(this.editor.schema, tree.root.children.slice(statementsOf(doc).length));
-      const { content } = this.editor.schema.node("doc", null, added);
-      const open = (node: View | null) => Number(node?.type.name === "paragraph");
-      return new Slice(content, open(content.firstChild), open(content.lastChild));
-    };
-    read()
-      .catch(() => plain)
-      .then(
-        (slice) =>
-          this.editor.isDestroyed || this.apply((tr) => tr.replaceSelection(slice).setMeta("uiEvent", "paste")),
-      );
+    const { state } = this.editor;
+    const text = markedText(clipboard, state);
+    if (text === undefined) return false;
+    const { base, operations } = this.saved.editFor(state.doc);
+    const add = { op: "add", into: this.saved.tree.root.id, text } as const;
+    const read = draftEdit(this.path, { base, operations: [...operations, add] })
+      .then(({ tree }) => draw(state.schema, tree.root.children.slice(statementsOf(state.doc).length)))
+      .then((added) => sliceOf(added, text, state))
+      .catch(() => plain);
+    this.#pasting = Promise.allSettled([this.#pasting, pasteLater(this.editor, read)]);
     return true;
   }
 
   /** Asks a model for a change, to the statement with this key or to the whole document. */
   async propose(wish: Wish, key: string | undefined, signal: AbortSignal): Promise<Review> {
+    await this.#pasting;
     const [edit, doc] = [this.#edit(), this.#doc];
     const { keys } = new Saved((await draftEdit(this.path, edit)).tree, doc);
     const node = [...keys].find((entry) => entry[1] === key)?.[0];
@@ -213,9 +208,10 @@ export class DocumentSession extends Session<object> {
     return isDirty ? { base: this.saved.doc.toJSON(), mine: this.#doc.toJSON() } : undefined;
   }
 
-  protected merge({ base, mine }: Draft<object>): number {
+  protected merge({ base, mine }: Draft<object>, onto?: object): number {
     const { schema } = this.editor;
-    const { doc, clashes } = mergeDocuments(schema.nodeFromJSON(base), schema.nodeFromJSON(mine), this.saved.doc);
+    const theirs = onto ? schema.nodeFromJSON(onto) : this.saved.doc;
+    const { doc, clashes } = mergeDocuments(schema.nodeFromJSON(base), schema.nodeFromJSON(mine), theirs);
     this.apply((tr) => replaceAll(tr, doc));
     this.#hasWarned = false;
     return clashes;
@@ -242,6 +238,7 @@ export class DocumentSession extends Session<object> {
   }
 
   protected async write(): Promise<void> {
+    await this.#pasting;
     const [edit, doc] = [this.#edit(), this.#doc];
     this.#warnOfClashes();
     const { tree, lines } = await saveEdit(this.path, edit).catch((error: ApiError) => {

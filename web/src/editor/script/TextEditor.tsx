@@ -6,13 +6,15 @@ import { Frame, useSession } from "../Frame";
 import { TextSession } from "./session";
 import "./script.css";
 
-/** A script, or a document that has to be mended as text. `onSaved` lets that open as a document again. */
-export default function TextEditor({ opened, onSaved }: { opened: Opened; onSaved(): void }) {
+/** A script, or a document that has to be mended as text. `onMended` lets that open as a document again. */
+export default function TextEditor({ opened, onMended }: { opened: Opened; onMended(file: Opened): void }) {
   const [host, session] = useSession((parent) => new TextSession(opened, parent));
   const formatting = useAction();
   const isScript = opened.language === "script";
   const differs = opened.diagnostics.some(({ code }) => code === "text-differs");
   const format = () => session && formatting.run(() => session.format());
+  // What was typed during the save is only in this editor, so it stays until that is saved too.
+  const handOver = () => session?.written?.tree && !session.status.value.isDirty && onMended(session.written);
   const tools = (
     <Button kind="quiet" icon={WandSparkles} busy={formatting.busy} onClick={format}>
       <span>Format</span>
@@ -31,7 +33,7 @@ export default function TextEditor({ opened, onSaved }: { opened: Opened; onSave
     </>
   );
   return (
-    <Frame opened={opened} session={session} tools={tools} notices={notices} onSaved={isScript ? undefined : onSaved}>
+    <Frame opened={opened} session={session} tools={tools} notices={notices} onSaved={handOver}>
       <div class="script" ref={host} />
     </Frame>
   );

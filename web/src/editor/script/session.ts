@@ -9,18 +9,21 @@ import type { ChangeSpec } from "@codemirror/state";
 import { EditorView, highlightActiveLine, highlightSpecialChars, keymap, lineNumbers } from "@codemirror/view";
 import { diffLines } from "diff";
 import { formatText, type Opened, saveText } from "../api";
+import type { Draft } from "../drafts";
 import { mergeText } from "../merge";
-import { type Draft, Session } from "../session";
+import { Session } from "../session";
 import { assistance } from "./assistance";
 import { colours, idyllic, script } from "./language";
 
 /** The editor's lines always end in a bare line feed. */
-const plain = (text: string) => text.replaceAll("\r\n", "\n");
+const plain = (text: string) => text.replace(/\r\n?/g, "\n");
 
 export class TextSession extends Session<string> {
   readonly view: EditorView;
   /** The file as it is saved, with its own line endings. */
   #saved: string;
+  /** The file as the server read it after the last save. */
+  written: Opened | undefined;
 
   constructor(opened: Opened, parent: HTMLElement) {
     super(opened);
@@ -82,8 +85,8 @@ export class TextSession extends Session<string> {
     return base === mine ? undefined : { base, mine };
   }
 
-  protected merge({ base, mine }: Draft<string>): number {
-    const { text, clashes } = mergeText(base, mine, plain(this.#saved));
+  protected merge({ base, mine }: Draft<string>, onto = plain(this.#saved)): number {
+    const { text, clashes } = mergeText(base, mine, onto);
     this.#show(text);
     return clashes;
   }
@@ -95,7 +98,10 @@ export class TextSession extends Session<string> {
   protected async write(): Promise<void> {
     const { doc } = this.view.state;
     const text = doc.sliceString(0, doc.length, this.#saved.includes("\r\n") ? "\r\n" : "\n");
-    this.rebase(await saveText(this.path, this.#saved, this.draft() ? text : this.#saved));
+    const sent = this.draft() ? text : this.#saved;
+    this.written = await saveText(this.path, this.#saved, sent);
+    // The reply is a fresh reading, which may hold a change from elsewhere that this editor does not show.
+    this.#saved = sent;
   }
 
   protected destroy(): void {
