@@ -31,7 +31,7 @@ fn span(positions: &Positions, range: Range) -> Span<usize> {
 pub fn apply(text: &mut String, changes: Vec<Change>) {
     let mut changes = changes.into_iter().peekable();
     while changes.peek().is_some() {
-        // A change moves nothing before it. "Replace all" sends its own from the end, so the lines are found once.
+        // A change moves nothing before it. "Replace all" sends its own from the end, so they take one pass.
         let positions = Positions::new(text);
         let place = |change: &Change| match change {
             Change::TextDocumentContentChangeWholeDocument(_) => 0..text.len(),
@@ -41,12 +41,16 @@ pub fn apply(text: &mut String, changes: Vec<Change>) {
         while let Some(change) = changes.next_if(|next| batch.last().is_none_or(|(at, _)| place(next).end < at.start)) {
             batch.push((place(&change), change));
         }
-        for (span, change) in batch {
-            match change {
-                Change::TextDocumentContentChangeWholeDocument(whole) => *text = whole.text,
-                Change::TextDocumentContentChangePartial(part) => text.replace_range(span, &part.text),
-            }
+        let (mut changed, mut passed) = (String::with_capacity(text.len()), 0);
+        for (span, change) in batch.into_iter().rev() {
+            changed += &text[passed..span.start];
+            changed += &match change {
+                Change::TextDocumentContentChangeWholeDocument(whole) => whole.text,
+                Change::TextDocumentContentChangePartial(part) => part.text,
+            };
+            passed = span.end;
         }
+        *text = changed + &text[passed..];
     }
 }
 
