@@ -112,6 +112,11 @@ impl Cluster for Temporal {
         })
     }
 
+    fn has(&self, run: &str) -> Pending<bool> {
+        let (link, run) = (self.0.clone(), run.to_owned());
+        spawn(async move { Ok(link.describe(&run).await?.is_some()) })
+    }
+
     fn history(&self, run: &str) -> BoxStream<'static, Result<Vec<Happening>, Fault>> {
         history::read(self.0.clone(), run)
     }

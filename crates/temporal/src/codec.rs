@@ -9,8 +9,8 @@ use futures::future::{BoxFuture, try_join_all};
 use promptscript_core::Fault;
 use promptscript_runtime::Secrets;
 use promptscript_runtime::remote::Shelf;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use temporalio_common::data_converters::{PayloadCodec, PayloadConversionError, SerializationContextData};
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 
@@ -51,8 +51,19 @@ fn is(payload: &Payload, encoding: &[u8]) -> bool {
     payload.metadata.get("encoding").is_some_and(|own| own == encoding)
 }
 
+fn hash_of(data: &[u8]) -> String {
+    blake3::hash(data).to_hex()[..32].into()
+}
+
+/// A run's payload is kept in its home, and so is cleared away with it.
 fn name_of(data: &[u8]) -> String {
-    format!("values/{}", &blake3::hash(data).to_hex()[..32])
+    #[derive(Deserialize)]
+    struct Owned {
+        home: String,
+    }
+
+    let home = serde_json::from_slice(data).map_or(String::new(), |Owned { home }| home + "/");
+    format!("{home}values/{}", hash_of(data))
 }
 
 fn damaged(what: impl std::fmt::Display) -> Fault {
@@ -114,7 +125,7 @@ impl Codec {
         if let Some(data) = known {
             return Ok(payload(JSON, data));
         }
-        let data = self.store.get(&name).await?.filter(|data| name_of(data) == name);
+        let data = self.store.get(&name).await?.filter(|data| name.ends_with(&hash_of(data)));
         let data = data.ok_or_else(|| damaged(format_args!("{name} is missing from the store, or altered")))?;
         self.remember(name, data.clone());
         Ok(payload(JSON, data))

@@ -10,7 +10,7 @@ use promptscript_runtime::remote::{Batch, Happening};
 use serde::Deserialize;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest};
-use temporalio_common::protos::temporal::api::enums::v1::WorkflowTaskFailedCause as Cause;
+use temporalio_common::protos::temporal::api::enums::v1::{TimeoutType, WorkflowTaskFailedCause as Cause};
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflowservice::v1::GetWorkflowExecutionHistoryRequest;
@@ -27,6 +27,11 @@ const PAUSE_STEP: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 /// No run's id is longer.
 const LONGEST_ID: usize = 64;
+/// Why a turn can fail with nothing amiss, such as a signal that came during a last turn.
+const PASSING: [Cause; 4] =
+    [Cause::UnhandledCommand, Cause::ResetStickyTaskQueue, Cause::ForceCloseCommand, Cause::FailoverCloseCommand];
+const LATE: &str =
+    "its last turn did not end in time: the worker died, or the store or the run's own computing is too slow";
 
 /// How far a reader has got.
 #[derive(Clone)]
@@ -111,12 +116,16 @@ async fn pick(link: &Link, event: HistoryEvent) -> Result<Option<Happening>, Fau
         Attributes::WorkflowExecutionStartedEventAttributes(started) => {
             Some(Happening::Began(codec.only(started.input).await?, at))
         }
+        Attributes::WorkflowTaskStartedEventAttributes(_) => Some(Happening::Taken),
         Attributes::WorkflowTaskCompletedEventAttributes(_) => Some(Happening::Attended),
-        // The other causes, such as a signal that came during a last turn, pass by themselves.
-        Attributes::WorkflowTaskFailedEventAttributes(failed)
-            if matches!(failed.cause(), Cause::NonDeterministicError | Cause::WorkflowWorkerUnhandledFailure) =>
-        {
-            Some(Happening::Stuck(excerpt(&failed.failure.unwrap_or_default().message, 300)))
+        Attributes::WorkflowTaskFailedEventAttributes(failed) if !PASSING.contains(&failed.cause()) => {
+            let why =
+                failed.failure.as_ref().map(|failure| excerpt(&failure.message, 400)).filter(|why| !why.is_empty());
+            Some(Happening::Stuck(why.unwrap_or_else(|| failed.cause().as_str_name().into())))
+        }
+        // Only a turn's first failure is in the history, so this may be all that is ever known of it.
+        Attributes::WorkflowTaskTimedOutEventAttributes(late) if late.timeout_type() == TimeoutType::StartToClose => {
+            Some(Happening::Stuck(LATE.into()))
         }
         Attributes::ActivityTaskScheduledEventAttributes(scheduled) => {
             codec.only::<Carrier>(scheduled.input).await?.batch.map(Happening::Batch)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
@@ -62,7 +62,8 @@ impl Store {
         if !folder.is_dir() {
             return Err(self.fault("there is no such folder").hint("make it, or mount it, on every machine"));
         }
-        Ok(Arc::new(LocalFileSystem::new_with_prefix(folder).map_err(|error| self.fault(error))?.with_fsync(true)))
+        let store = LocalFileSystem::new_with_prefix(folder).map_err(|error| self.fault(error))?;
+        Ok(Arc::new(store.with_fsync(true).with_automatic_cleanup(true)))
     }
 
     fn bucket(&self, path: &str) -> Result<Arc<dyn ObjectStore>, Fault> {
@@ -135,6 +136,35 @@ impl Shelf for Store {
                 to.write_all(&bytes).await?;
             }
             Ok(to.flush().await?)
+        })
+    }
+
+    fn folders(&self, folder: &str) -> Pending<Vec<String>> {
+        self.with(folder, |store, folder| async move {
+            let found = store.list_with_delimiter(Some(&folder)).await?.common_prefixes;
+            Ok(found.iter().filter_map(Name::filename).map(String::from).collect())
+        })
+    }
+
+    fn list(&self, folder: &str) -> Pending<Vec<(String, i64)>> {
+        self.with(folder, |store, folder| async move {
+            let found = store.list(Some(&folder));
+            Ok(found
+                .map_ok(|one| (String::from(one.location), one.last_modified.timestamp_millis()))
+                .try_collect()
+                .await?)
+        })
+    }
+
+    fn remove(&self, names: Vec<String>) -> Pending<()> {
+        self.with("", |store, _| async move {
+            let mut removals = store.delete_stream(stream::iter(names).map(|name| Ok(Name::from(name))).boxed());
+            while let Some(removal) = removals.next().await {
+                if !matches!(removal, Err(Error::NotFound { .. })) {
+                    removal?;
+                }
+            }
+            Ok(())
         })
     }
 }

@@ -30,11 +30,14 @@ const STICKINESS: Duration = Duration::from_secs(3);
 const CACHED_RUNS: usize = 2_000;
 /// How many turns of runs a worker takes on at once.
 const TURNS: usize = 100;
+/// How often the store is cleared of old runs.
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 /// A worker of a project with an `[engine]` table. It needs a multi-threaded executor.
 pub struct Worker {
     worker: temporalio_sdk::Worker,
     _sdk: temporalio_sdk::Runtime,
+    runtime: Arc<Runtime>,
 }
 
 fn broken(error: impl std::error::Error + 'static) -> Fault {
@@ -56,6 +59,7 @@ impl Worker {
             .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
             .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
             .build();
+        let of_runs = runtime.clone();
         let options = WorkerOptions::new(&link.settings.queue)
             .deployment_options(WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").into()))
             .tuner(tuner)
@@ -65,13 +69,13 @@ impl Worker {
             .graceful_shutdown_period(GRACE)
             .register_activities(Activities { runtime: runtime.clone() })
             .register_workflow::<Fire>()
-            .and_then(|options| options.register_workflow_with_factory(move || Run::new(runtime.clone())))
+            .and_then(|options| options.register_workflow_with_factory(move || Run::new(of_runs.clone())))
             .map_err(broken)?
             .build();
         let sdk = temporalio_sdk::Runtime::from_current_tokio(Default::default()).map_err(broken)?;
         let worker = temporalio_sdk::Worker::new(&sdk, client.map_err(broken)?, options).map_err(broken)?;
         tracing::info!(server = link.settings.temporal, queue = link.settings.queue, slots, "worker ready");
-        Ok(Self { worker, _sdk: sdk })
+        Ok(Self { worker, _sdk: sdk, runtime })
     }
 
     /// A function that has it take no more work, so that [`Self::run`] ends when its calls have.
@@ -81,7 +85,20 @@ impl Worker {
 
     /// Works until it is stopped. It outlasts a server that is down.
     pub async fn run(mut self) -> Result<(), Fault> {
+        let (pruning, _pruning) = prune(self.runtime).remote_handle();
+        tokio::spawn(pruning);
         self.worker.run().await.map_err(broken)
+    }
+}
+
+async fn prune(runtime: Arc<Runtime>) {
+    loop {
+        match runtime.prune_store().await {
+            Ok(0) => {}
+            Ok(runs) => tracing::info!(runs, "old runs were cleared from the store"),
+            Err(error) => tracing::warn!(%error, "cannot clear old runs from the store"),
+        }
+        tokio::time::sleep(PRUNE_EVERY).await;
     }
 }
 
@@ -93,7 +110,7 @@ pub struct Activities {
 impl Activities {
     #[activity(name = names::ERRAND)]
     pub async fn errand(self: Arc<Self>, context: ActivityContext, errand: Errand) -> Result<Report, ActivityError> {
-        let notes = Arc::new(Notes::new(errand.number));
+        let notes = Arc::new(Notes::new(&errand));
         // A task of its own, so that a module which blocks its thread is not taken for lost.
         let (beating, _beating) = beat(context.clone(), notes.clone(), errand.lively).remote_handle();
         tokio::spawn(beating);

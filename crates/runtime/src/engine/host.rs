@@ -161,9 +161,9 @@ impl<'a> CallHost<'a> {
 
     /// Makes a file, if the budget has room for it.
     fn made(&self, make: impl FnOnce() -> Result<Arc<File>, Failure>) -> Result<Arc<File>, Failure> {
-        self.run.budget.room_for_file().map_err(|fault| self.halt(Halt::Limit(fault)))?;
+        let room = self.run.budget.hold_file().map_err(|fault| self.halt(Halt::Limit(fault)))?;
         let file = make()?;
-        self.run.budget.file(file.path.clone());
+        room.file(file.path.clone());
         lock(&self.state).files.push(file.path.clone());
         Ok(file)
     }

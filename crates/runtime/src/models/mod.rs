@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 pub(crate) use self::answer::conforms;
-use crate::budget::Budget;
+use crate::budget::{Budget, Item};
 use crate::journal::Extra;
 use crate::lock;
 
@@ -77,11 +77,14 @@ pub(crate) struct Payer<'a> {
 }
 
 impl Payer<'_> {
-    fn attempt(&mut self) -> Result<(), NoAnswer> {
-        if !std::mem::take(&mut self.prepaid) {
-            self.budget.ai_call().map_err(NoAnswer::Limit)?;
-            self.spent.ai_calls += 1;
+    /// Pays for one attempt, which `holds` tokens unless it is a judge's.
+    async fn attempt(&mut self, holds: bool) -> Result<(), NoAnswer> {
+        let (budget, held) = (self.budget, holds.then_some(Item::Tokens));
+        if std::mem::take(&mut self.prepaid) {
+            return budget.agree(held.as_slice()).await.map_err(NoAnswer::Limit);
         }
+        budget.pay_ai_call(held).await.map_err(NoAnswer::Limit)?;
+        self.spent.ai_calls += 1;
         Ok(())
     }
 }
@@ -150,7 +153,7 @@ impl Models {
         let mut name = FAST;
         let role = self.role(FAST).map_err(NoAnswer::Failed)?;
         if let Some(judge) = &role.judge {
-            payer.attempt()?;
+            payer.attempt(false).await?;
             let verdict = judge.judge(text, description, session).await.map_err(NoAnswer::Failed)?;
             match &role.settings.cascade {
                 Some(stronger) if verdict.uncertain => name = stronger,
@@ -287,7 +290,7 @@ impl Seat {
         let price = settings.price.unwrap_or_default();
         let cost = |input: u64, output: u64| (input as f64 * price.input + output as f64 * price.output) / 1e6;
         let hold = payer.budget.hold(size.least(), cost(size.least(), 0)).map_err(NoAnswer::Limit)?;
-        payer.attempt()?;
+        payer.attempt(true).await?;
         let screened = Screened { session, stream: Mutex::default() };
         let Completion { reply, input_tokens, output_tokens, truncated } = match model.complete(prompt, &screened).await
         {

@@ -20,8 +20,8 @@ pub struct EngineSettings {
     pub store: String,
     #[serde(default = "default_namespace")]
     pub namespace: String,
-    /// What sets this project's runs and workers apart from others in the namespace.
-    #[serde(default = "default_queue")]
+    /// What sets this project's runs and workers apart from others in the namespace. It has no default, since two
+    /// projects with the same would take each other's runs and remove each other's schedules.
     pub queue: String,
     /// `true`, or a table.
     #[serde(default, deserialize_with = "tls")]
@@ -56,10 +56,6 @@ impl EngineSettings {
 
 fn default_namespace() -> String {
     "default".into()
-}
-
-fn default_queue() -> String {
-    "promptscript".into()
 }
 
 fn default_patience() -> Duration {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use super::Triggers;
 use super::timer::Timer;
 use super::watches::Watch;
-use crate::queue::TIME;
 use crate::lock;
+use crate::queue::TIME;
 
 /// How many runs a watch may start in a day, where the project does not say.
 const DAILY_BUDGET: u32 = 20_000;
@@ -85,7 +85,11 @@ impl Triggers {
                 row.get::<_, Option<String>>(5)
             })
         });
-        let spent = lock(&self.watches).has_spent(watch.id, &today);
+        let mut spent = lock(&self.watches).has_spent(watch.id, &today);
+        if let Some(Ok(account)) = self.timed(watch).map(|timed| self.runtime().account_of(&timed)) {
+            (spent, info.fired_today) = (account.is_spent(self.settings()), account.runs);
+            info.last = account.last.and_then(|last| last.parse().ok());
+        }
         let is_full = info.queued + info.set_aside >= self.room();
         let troubles = lock(&self.troubles);
         let problems = [

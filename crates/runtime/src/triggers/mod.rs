@@ -107,6 +107,8 @@ impl Triggers {
         feed::sources(this.runtime()).into_iter().for_each(|source| this.spawn(this.clone().read_feed(source)));
         if this.runtime().is_remote() {
             this.spawn(this.runtime().clone().relay_emits());
+            let own = this.clone();
+            this.spawn(async move { own.runtime().relay_failures(|served, end| own.hear_end(served, end)).await });
         }
         Ok(this)
     }

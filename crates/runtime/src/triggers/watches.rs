@@ -10,9 +10,9 @@ use promptscript_core::{Diagnostic, EcoString, Fault, Object, Value};
 use regex::Regex;
 use rusqlite::{Connection, params};
 
-use crate::queue::{Changed, NEW_FILE, TIME, plain};
 use super::timer::Timer;
 use super::{Triggers, blocking, pause_after};
+use crate::queue::{Changed, NEW_FILE, TIME, plain};
 use crate::{Project, Timed, WORKFLOW_ENDINGS, Workflow, lock, to_json};
 
 /// What a file with a handler is sure to hold. Checking the others would start their MCP servers for nothing.
@@ -213,21 +213,22 @@ impl Triggers {
         }
         self.news.notify_one();
         if runtime.is_remote() {
-            let timed = |watch: &Arc<Watch>| {
-                let schedule = Timer::of(watch, &self.zone)?.schedule;
-                Some(Timed { workflow: watch.workflow.clone(), handler: watch.handler, schedule })
-            };
-            runtime.set_timetable(live.values().filter_map(timed).collect()).await?;
+            runtime.set_timetable(live.values().filter_map(|watch| self.timed(watch)).collect()).await?;
         }
         Ok(())
+    }
+
+    /// The watch as a cluster keeps it, if it is a schedule of a project that has one.
+    pub(super) fn timed(&self, watch: &Watch) -> Option<Timed> {
+        let schedule = Timer::of(watch, &self.zone).filter(|_| self.runtime().is_remote())?.schedule;
+        Some(Timed { workflow: watch.workflow.clone(), handler: watch.handler, schedule })
     }
 
     fn identity(&self, watch: &Watch) -> Identity {
         let promptscript_core::Watch { event, params, .. } = watch.declared();
         let offer = self.runtime().registry.event(event);
         let is_setting = |name: &str| {
-            event == TIME
-                || offer.is_some_and(|offer| offer.params.iter().any(|param| param.name == name))
+            event == TIME || offer.is_some_and(|offer| offer.params.iter().any(|param| param.name == name))
         };
         let part = |settings: bool| {
             let counts = |name: &str| event != NEW_FILE || name != super::folder::EXISTING;

@@ -1,5 +1,6 @@
 //! A project with workers, each in a folder of its own.
 
+use std::path::PathBuf;
 use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -16,7 +17,7 @@ pub struct Cluster {
     pub variables: Vec<(&'static str, String)>,
     pub queue: String,
     /// The store, unless that is a bucket.
-    _store: Scratch,
+    pub store: Scratch,
     pub server: Option<Arc<Temporal>>,
 }
 
@@ -40,7 +41,7 @@ impl Cluster {
         let (store, queue) = (Scratch::new(""), format!("test-{}", MADE.fetch_add(1, Ordering::Relaxed)));
         let folder = if settings.contains("store =") { String::new() } else { format!("store = {:?}", store.path("")) };
         client.configure(&format!("[engine]\n{settings}\n{folder}\nqueue = '{queue}'\nlost_after = '4s'"));
-        Self { workers: Vec::new(), client, variables: Vec::new(), queue, _store: store, server: None }
+        Self { workers: Vec::new(), client, variables: Vec::new(), queue, store, server: None }
     }
 
     /// Adds a worker, with a copy of the project's settings and modules but none of its workflows.
@@ -67,6 +68,12 @@ impl Cluster {
             assert!(process.try_wait().unwrap().is_none(), "{}", folder.read("log"));
             folder.read("log").contains("worker ready")
         });
+    }
+
+    /// The files in a folder of the store.
+    pub fn stored(&self, folder: &str) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.store.path(folder)).into_iter().flatten();
+        entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path).collect()
     }
 
     /// What Temporal's own command line prints.

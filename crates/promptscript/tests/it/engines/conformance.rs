@@ -45,6 +45,7 @@ on_both_engines!(
     a_busy_loop_is_cancelled_or_runs_out_of_time,
     a_crash_repeats_a_read_and_asks_about_a_write,
     a_rerun_repeats_nothing_that_succeeded,
+    a_rerun_first_undoes_an_open_transaction,
     a_request_id_starts_one_run,
     a_server_shows_answers_and_gives_files,
     a_plan_runs_and_its_session_remembers_it,
@@ -333,6 +334,16 @@ fn a_rerun_repeats_nothing_that_succeeded(engine: Engine) -> Option<()> {
     assert_eq!(stage.cli(&["resume", &second.id()]).error("cancelled"), "a rerun has taken its place");
     assert_eq!(stage.cli(&["approve", &third.question()]).outputs(), json!(["send(FAIL)", "note"]));
     assert_eq!(stage.sent(), json!(["a", "FAIL", "FAIL"]));
+    Some(())
+}
+
+fn a_rerun_first_undoes_an_open_transaction(engine: Engine) -> Option<()> {
+    let stage = engine(project(""))?;
+    let script = r#"give "keep" to send.mod;
+        transaction { give "hold" to send.mod undo { give "free" to send.mod; } give "Go on?" to approve.mod; }"#;
+    let first = stage.run(script, &[]);
+    stage.cli(&["rerun", &first.id()]).question();
+    assert_eq!(stage.sent(), json!(["keep", "hold", "free", "hold"]));
     Some(())
 }
 

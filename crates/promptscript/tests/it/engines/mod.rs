@@ -1,5 +1,7 @@
-//! The two engines. What both must do is in [`conformance`], and what only a cluster can in `scaling`.
+//! The two engines. What both must do is in [`conformance`], and what only a cluster can in the others.
 
+#[cfg(feature = "temporal")]
+mod budgets;
 #[cfg(feature = "temporal")]
 mod cluster;
 mod conformance;
@@ -7,6 +9,10 @@ mod conformance;
 mod scaling;
 #[cfg(feature = "temporal")]
 mod services;
+#[cfg(feature = "temporal")]
+mod store;
+#[cfg(feature = "temporal")]
+mod turns;
 
 use std::process::Child;
 
@@ -85,7 +91,7 @@ impl Stage for Scratch {
 #[cfg(not(feature = "temporal"))]
 #[test]
 fn a_build_without_the_feature_says_so_and_runs_nothing() {
-    let project = crate::tools::project("engine = { temporal = '127.0.0.1:1', store = '.' }");
+    let project = crate::tools::project("engine = { temporal = '127.0.0.1:1', queue = 'a', store = '.' }");
     let ran = project.run(r#"give "a" to send.mod;"#, &[]);
     assert!(ran.error("invalid").contains("no support for Temporal") && ran.stderr.contains("--features temporal"));
     for command in ["worker", "runs", "tasks"] {

@@ -41,6 +41,8 @@ fn what_cannot_work_is_refused_before_anything_runs() {
         assert_eq!(server.cli(&["workflow", "list", "--query", &format!("TaskQueue = '{}'", cluster.queue)]), "");
     }
     assert!(project("").cli(&["worker"]).stderr.contains("no [engine] table"));
+    let unnamed = project("engine = { temporal = 'a:1', store = '.' }").cli(&["runs"]);
+    assert!(unnamed.code == 2 && unnamed.stderr.contains("`queue`"), "{unnamed:?}");
     assert!(
         project("engine = { temporal = 'a:1', store = '.', lost_after = '1s' }")
             .cli(&["runs"])

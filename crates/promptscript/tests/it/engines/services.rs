@@ -68,6 +68,8 @@ impl Temporal {
         command.args(["--dynamic-config-value", "frontend.enableServerVersionCheck=false"]);
         // Without this, a timer fires up to a second late.
         command.args(["--dynamic-config-value", r#"history.timerProcessorMaxTimeShift="20ms""#]);
+        // Without this, a run that is deleted can stay for a minute.
+        command.args(["--dynamic-config-value", "history.transferProcessorEnsureCloseBeforeDelete=false"]);
         self.process = Some(Running(command.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").spawn().unwrap()));
         eventually(|| listens(self.port) && self.cli(&["operator", "cluster", "health"]).contains("SERVING"));
         Some(())

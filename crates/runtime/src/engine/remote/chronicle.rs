@@ -67,7 +67,7 @@ impl Chronicle {
         self.length += 1;
         match happening {
             Happening::Batch(batch) => {
-                let Batch { mut records, events, mut files, waiting, end, lively } = *batch;
+                let Batch { mut records, events, mut files, waiting, end, lively, .. } = *batch;
                 self.records.append(&mut records);
                 self.files.append(&mut files);
                 self.outputs.extend(events.iter().filter_map(|(_, told)| match told {
@@ -80,7 +80,7 @@ impl Chronicle {
                 (self.end, self.is_lively) = (end, lively);
                 return events;
             }
-            Happening::Message(Message(said)) => {
+            Happening::Message(Message { said, .. }) => {
                 if let Said::Answer { question, answer, token } = said
                     && self.waiting.iter().any(|wait| wait.id == question)
                 {
@@ -89,6 +89,7 @@ impl Chronicle {
                 (self.end, self.is_unattended) = (None, true);
             }
             Happening::Cancel => (self.end, self.is_unattended) = (None, true),
+            Happening::Taken => self.is_unattended = self.stuck.is_some(),
             Happening::Attended | Happening::Began(..) => (self.is_unattended, self.stuck) = (false, None),
             Happening::Stuck(why) => (self.is_unattended, self.stuck) = (true, Some(why)),
             Happening::Closed(at) => self.ended = Some(at),

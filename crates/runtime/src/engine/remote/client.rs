@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use futures::future::try_join;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use promptscript_core::{EcoString, Fault, Limits};
 
 use super::chronicle::Chronicle;
 use super::wire::{Message, Order, Said, Shelved, Told};
-use super::{Cluster, Happening, Listed, not_built, shelf};
+use super::{Cluster, Happening, Listed, Tab, home, not_built, shelf};
 use crate::engine::earlier::Earlier;
 use crate::engine::run::name_in;
 use crate::engine::start::ID_LENGTH;
@@ -33,8 +34,10 @@ pub(crate) struct Remote {
     /// How long each run's history was when this process last told it something, which is where the
     /// events that came of that begin.
     pub(super) spoken_at: Mutex<HashMap<EcoString, usize>>,
-    /// The programs that this process has had errands of, by their names on the shelf.
+    /// The programs that this process has had errands of, by their hashes.
     pub(super) programs: Mutex<HashMap<EcoString, Workflow>>,
+    /// The tabs of the runs that it has had errands of, by their folders.
+    pub(super) tabs: Mutex<HashMap<String, Arc<Tab>>>,
 }
 
 /// The id of the one run that a request id can start.
@@ -44,7 +47,7 @@ pub(super) fn id_for(request: &str) -> EcoString {
 
 impl Remote {
     pub fn new(cluster: Arc<dyn Cluster>) -> Self {
-        Self { cluster, spoken_at: Mutex::default(), programs: Mutex::default() }
+        Self { cluster, spoken_at: Mutex::default(), programs: Mutex::default(), tabs: Mutex::default() }
     }
 
     /// A run's history so far, and the stream of the rest. `last` is the newest run.
@@ -75,7 +78,8 @@ impl Remote {
     pub async fn recorded(&self, run: &str, project: &Project) -> Result<Recorded, Fault> {
         let chronicle = self.read(run).await?;
         // A run can be looked at though its files have been cleared away.
-        if let Err(error) = shelf::fetch_outputs(self.cluster.shelf(), project, &chronicle.files).await {
+        let (shelf, home) = (self.cluster.shelf(), &chronicle.order.home);
+        if let Err(error) = shelf::fetch_outputs(shelf, project, home, &chronicle.files).await {
             tracing::warn!(run, %error, "cannot fetch a run's files");
         }
         Ok(chronicle.recorded())
@@ -129,9 +133,8 @@ impl Remote {
         let before = self.find(run).await?.ok_or_else(unknown)?;
         let wait = before.open_waits().find(|wait| wait.id == question).ok_or_else(|| before.refusal(question))?;
         let (answer, token) = (wait.accept(answer)?, random_name(ID_LENGTH));
-        self.cluster
-            .send(run, Message(Said::Answer { question: question.into(), answer, token: token.clone() }))
-            .await?;
+        let said = Said::Answer { question: question.into(), answer, token: token.clone() };
+        self.cluster.send(run, Message { home: before.order.home.clone(), said }).await?;
         let after = self.hear(run, |chronicle| chronicle.open_waits().all(|wait| wait.id != question)).await?;
         if after.answers.get(question).is_none_or(|(_, first)| *first != token) {
             return Err(after.refusal(question));
@@ -181,7 +184,7 @@ impl Runtime {
     pub fn engine(&self) -> Result<&EngineSettings, Fault> {
         self.project.engine.as_ref().filter(|_| self.is_remote()).ok_or_else(|| {
             Fault::new("no-engine", "promptscript.toml has no [engine] table, so runs need no worker")
-                .hint("to spread them over machines, add one with `temporal` and `store`")
+                .hint("to spread them over machines, add one with `temporal`, `queue` and `store`")
         })
     }
 
@@ -201,12 +204,14 @@ impl Runtime {
     ) -> Result<bool, Fault> {
         let (shelf, pins) = (remote.cluster.shelf(), workflow.stored_pins());
         check_budget(workflow.limits(), &*remote.cluster)?;
-        shelf::hand_in_program(shelf, pins).await?;
+        let first = earlier.as_ref().and_then(|(earlier, _)| earlier.runs.first()).unwrap_or(run);
+        let home = self.home_of(first, header.setup.started)?;
+        try_join(home::move_in(shelf, &home, run), shelf::hand_in_program(shelf, &home, pins)).await?;
         let known = earlier.as_ref().map_or(&[][..], |(_, files)| files);
-        shelf::hand_in_supplied(shelf, &self.project, &header, known).await?;
+        shelf::hand_in_supplied(shelf, &self.project, &home, &header, known).await?;
         let patience = self.engine()?.lost_after;
         let (run, workflow, pins) = (run.clone(), workflow.source().name().into(), pins.into());
-        let order = Order { run, patience, workflow, pins, header, earlier };
+        let order = Order { run, home, patience, workflow, pins, header, earlier };
         let standing = order.standing();
         remote.cluster.start(order, standing).await
     }

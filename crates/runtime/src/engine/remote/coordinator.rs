@@ -76,7 +76,7 @@ impl Coordinator {
     pub fn new(runtime: Arc<Runtime>, order: Order) -> Self {
         let inherited = order.earlier.iter().flat_map(|(_, files)| files.iter().cloned());
         let files = inherited.chain(shelf::supplied(&order.header));
-        let desk = Arc::new(Desk::new(shelf::name_of_program(&order.pins), files));
+        let desk = Arc::new(Desk::new(order.home.clone(), shelf::hash_of_program(&order.pins), files));
         let (standing, own_desk) = (order.standing(), desk.clone());
         let driving = async move {
             let run = order.run.clone();
@@ -106,11 +106,11 @@ impl Coordinator {
                     desk.reply(number, *report);
                 }
                 Input::Rang(number) => desk.reply(number, Report::default()),
-                Input::Message(Message(Said::Answer { question, answer, .. })) => {
+                Input::Message(Message { said: Said::Answer { question, answer, .. }, .. }) => {
                     desk.slate.answer(&question, &answer);
                     desk.slate.signals().raise(false);
                 }
-                Input::Message(Message(Said::GiveUp)) => give_up = true,
+                Input::Message(Message { said: Said::GiveUp, .. }) => give_up = true,
                 Input::Cancel => desk.slate.signals().raise(true),
             }
         }
@@ -179,7 +179,10 @@ impl Coordinator {
         let told = (batch.end.clone(), batch.lively);
         if has_news || must_tell || turn.standing.is_some() || told != self.told {
             self.told = told;
-            *turn.errands.first_mut().map_or(&mut turn.batch, |errand| &mut errand.batch) = Some(batch);
+            match turn.errands.first_mut() {
+                Some(errand) => errand.batch = Some(batch),
+                None => turn.batch = Some(Batch { home: self.desk.home.clone(), ..batch }),
+            }
         }
         turn
     }

@@ -21,7 +21,8 @@ const FOREVER: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub(in crate::engine) struct Desk {
     pub(super) slate: Slate,
-    /// The name of the pinned program on the shelf.
+    pub(super) home: EcoString,
+    /// The hash of the pinned program.
     pub(super) program: EcoString,
     pub(super) state: Mutex<State>,
 }
@@ -65,9 +66,9 @@ impl Drop for Claim<'_> {
 }
 
 impl Desk {
-    pub(super) fn new(program: EcoString, files: impl Iterator<Item = Shelved>) -> Self {
+    pub(super) fn new(home: EcoString, program: EcoString, files: impl Iterator<Item = Shelved>) -> Self {
         let files = files.map(|shelved| (shelved.file.path.clone(), shelved)).collect();
-        Self { slate: Slate::default(), program, state: Mutex::new(State { files, ..State::default() }) }
+        Self { slate: Slate::default(), home, program, state: Mutex::new(State { files, ..State::default() }) }
     }
 
     pub fn now(&self) -> i64 {

@@ -11,6 +11,7 @@ use super::notes::Notes;
 use super::shelf;
 use super::slate::Slate;
 use super::wire::{Asked, Came, Context, Errand, Report, Work};
+use crate::budget::Budget;
 use crate::engine::Refusal;
 use crate::engine::door::Passage;
 use crate::engine::past::Past;
@@ -38,13 +39,13 @@ impl Runtime {
 
     /// Carries out an errand, unless `stop` comes first. Either way it leaves no child behind.
     pub async fn run_errand(&self, errand: Errand, notes: &Notes, stop: impl Future<Output = ()>) -> Report {
-        let mut report = match self.cluster() {
+        let home = errand.home.clone();
+        let report = match self.cluster() {
             Ok(remote) => self.attend(remote, errand, notes, stop).await,
             Err(fault) => Err(unfit(fault)),
         }
         .unwrap_or_else(|came| Report { came, ..Report::default() });
-        report.events = notes.told();
-        report
+        Report { home, events: notes.told(), ..report }
     }
 
     async fn attend(
@@ -54,12 +55,12 @@ impl Runtime {
         notes: &Notes,
         stop: impl Future<Output = ()>,
     ) -> Result<Report, Came> {
-        let Errand { run: id, salt, program, effect, spot, work, tally, mut context, .. } = errand;
-        let trail = format!("parts/{}", name_in(&id, &format!("{salt:?} {effect} {:?}", context.round), 26));
+        let Errand { run: id, home, salt, program, effect, spot, work, mut context, .. } = errand;
+        let trail = format!("{home}/parts/{}", name_in(&id, &format!("{effect} {:?}", context.round), 26));
         let (shelf, mut stop) = (remote.cluster.shelf(), std::pin::pin!(stop));
         let ready = async {
-            let workflow = self.program(remote, &program, notes).await?;
-            let copies = shelf::bring(shelf, &self.project, &id, &context.files).await.map_err(Came::Unsent)?;
+            let workflow = self.program(remote, &home, &program, notes).await?;
+            let copies = shelf::bring(shelf, &self.project, &home, &id, &context.files).await.map_err(Came::Unsent)?;
             let log = Slate::with_trail(remote.cluster.clone(), trail, context.again).await.map_err(Came::Unsent)?;
             Ok((workflow, copies, log))
         };
@@ -70,7 +71,7 @@ impl Runtime {
         }?;
 
         let (entry, log) = (&Entry { salt, ..Entry::detached(id, workflow.source().name().into(), None, now()) }, &log);
-        let spent: Result<Vec<_>, _> = log.records().iter().map(|part| context.keep(entry, part)).collect();
+        log.records().iter().try_for_each(|part| context.keep(entry, part).map(drop)).map_err(Came::Unfit)?;
         let Context { session, event, undoes, key, earlier_runs, files, parts, .. } = context;
 
         // Of a run's header, the work needs only what says whose it is and what it may read.
@@ -87,8 +88,8 @@ impl Runtime {
         let (post, workflow) = (Post::Errand, &workflow);
         let mut run = Run::new(Basis { post, runtime: self, workflow, header, entry, log, observer: notes }, past);
         run.gate.set_away(Away { effect: effect.clone(), copies });
-        run.budget.go_on_from(tally);
-        run.budget.restore(0, &spent.map_err(Came::Unfit)?);
+        let tab = remote.tab(&home, &entry.id);
+        run.budget = Budget::on_tab(workflow.limits(), tab.clone());
 
         let only_binds = matches!(work, Work::Bind(_));
         let site = Arc::new(Site { place: spot.place(), node: None });
@@ -102,6 +103,7 @@ impl Runtime {
         if let Some(spawner) = run.spawner.get() {
             spawner.settle().await;
         }
+        tab.settle().await;
         let came = match done {
             Ok(outcome) => Came::Outcome(outcome),
             Err(Halt::Limit(fault)) => Came::Limit(fault),
@@ -111,7 +113,7 @@ impl Runtime {
         let mut report = Report { came, spent: passage.extra, parts: log.take_records(), ..Report::default() };
         if let Came::Outcome(Outcome::Result(result)) = &report.came {
             let made = report.spent.files.iter().filter_map(|path| run.gate.find(path).ok());
-            match shelf::hand_in(shelf, &run.gate, result.output.as_file(), made, &files).await {
+            match shelf::hand_in(shelf, &home, &run.gate, result.output.as_file(), made, &files).await {
                 Ok(made) => report.files = made,
                 Err(error) => {
                     tracing::warn!(run = %entry.id, %error, "a call's files could not be stored, so it counts as lost");
@@ -123,11 +125,17 @@ impl Runtime {
     }
 
     /// A pinned program, bound to this machine's modules and with its models ready.
-    pub(super) async fn program(&self, remote: &Remote, name: &str, observer: &dyn Observer) -> Result<Workflow, Came> {
-        if let Some(known) = lock(&remote.programs).get(name) {
+    pub(super) async fn program(
+        &self,
+        remote: &Remote,
+        home: &str,
+        hash: &str,
+        observer: &dyn Observer,
+    ) -> Result<Workflow, Came> {
+        if let Some(known) = lock(&remote.programs).get(hash) {
             return Ok(known.clone());
         }
-        let stored = remote.cluster.shelf().get(name).await.map_err(Came::Unsent)?;
+        let stored = remote.cluster.shelf().get(&shelf::name_of_program(home, hash)).await.map_err(Came::Unsent)?;
         let pins: Pins = stored.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
             let hint = "`store` under [engine] must be the same folder or bucket on every machine";
             unfit(Fault::new("engine", "the run's program is not in the store").hint(hint))
@@ -146,7 +154,7 @@ impl Runtime {
         if programs.len() >= PROGRAMS {
             programs.clear();
         }
-        programs.insert(name.into(), workflow.clone());
+        programs.insert(hash.into(), workflow.clone());
         Ok(workflow)
     }
 }
@@ -176,7 +184,13 @@ impl Passage<'_> {
         // Binding again makes sure that each file can be opened here.
         let mut result = match self.bind(call, offer, &|value| run.gate.resolve(value)) {
             Ok(arguments) if only_binds => arguments.admitted(),
-            Ok(arguments) => self.invoke(call, backend, offer, &arguments).await?,
+            Ok(arguments) => {
+                // The coordinator has counted this, but knows nothing of the further requests of calls under way.
+                if offer.ai && self.request.undoes.is_none() {
+                    run.budget.pay_ai_call(None).await.map_err(Halt::Limit)?;
+                }
+                self.invoke(call, backend, offer, &arguments).await?
+            }
             Err(failure) => CallResult::from(failure),
         };
         run.runtime.secrets.result(&mut result);

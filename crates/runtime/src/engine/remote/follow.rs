@@ -30,6 +30,7 @@ const TRY_AGAIN: Duration = Duration::from_secs(1);
 /// How long a rerun waits for the run before it to give way.
 const HANDOVER: Duration = Duration::from_secs(30);
 const GOES_ON: &str = "the run goes on, and so will its events";
+const STUCK: &str = "see that a worker runs, and read its log; `temporal workflow terminate` ends the run with no undo";
 
 /// Shows one run's events to an observer, each once.
 struct Follower<'a> {
@@ -90,6 +91,7 @@ impl Runtime {
             latest = later;
         }
         let (id, latest_id, rests) = (next(&latest), latest.order.run.clone(), latest.rests());
+        let give_up = Message { home: latest.order.home.clone(), said: Said::GiveUp };
         let (before, mut files) = latest.order.earlier.clone().unwrap_or_default();
         files.extend(shelf::supplied(&latest.order.header));
         let (digests, made) = (latest.order.header.digests.clone(), latest.files.clone());
@@ -114,7 +116,7 @@ impl Runtime {
         if rests {
             match may_undo(&family[family.len() - 1]) {
                 true => remote.cluster.cancel(&latest_id).await?,
-                false => remote.cluster.send(&latest_id, Message(Said::GiveUp)).await?,
+                false => remote.cluster.send(&latest_id, give_up).await?,
             }
             let ended = tokio::time::timeout(HANDOVER, remote.hear(&latest_id, |_| false)).await;
             let ended = ended.map_err(|_| busy(&family[family.len() - 1].entry))??;
@@ -189,7 +191,7 @@ impl Runtime {
                         None => Fault::new("no-worker", format!("run {run} is waiting for a worker"))
                             .hint("start one in the project with `promptscript worker`"),
                         Some(why) => Fault::new("engine", format!("the workers cannot carry run {run} on: {why}"))
-                            .hint("check their store and release; `temporal workflow terminate` ends it with no undo"),
+                            .hint(STUCK),
                     };
                     follower.tell(Severity::Note, fault);
                 }
@@ -255,7 +257,9 @@ impl Follower<'_> {
     /// Fetches the run's new files, so that each is here by the time that an event names it.
     async fn fetch(&mut self) {
         let (shelf, files) = (self.remote.cluster.shelf(), &self.chronicle.files);
-        match shelf::fetch_outputs(shelf, &self.runtime.project, &files[self.fetched..]).await {
+        match shelf::fetch_outputs(shelf, &self.runtime.project, &self.chronicle.order.home, &files[self.fetched..])
+            .await
+        {
             Ok(()) => self.fetched = files.len(),
             Err(fault) => {
                 let hint = format!("`promptscript show {}` fetches the run's files again", self.chronicle.order.run);

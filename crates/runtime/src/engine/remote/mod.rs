@@ -11,12 +11,15 @@ mod coordinator;
 mod desk;
 mod emits;
 mod errand;
+mod failures;
 mod follow;
+mod home;
 mod memory;
 mod notes;
 mod send;
 mod shelf;
 mod slate;
+mod tab;
 mod timetable;
 mod wire;
 
@@ -32,6 +35,7 @@ pub use self::coordinator::{Coordinator, Input, Turn};
 pub(super) use self::desk::Desk;
 pub(crate) use self::memory::Replica;
 pub use self::notes::Notes;
+pub(crate) use self::tab::Tab;
 pub use self::timetable::{Appointment, Firing, Timed};
 pub use self::wire::{Batch, Errand, Message, Order, Pulse, Report, Standing};
 use crate::{EngineSettings, Secrets};
@@ -51,6 +55,9 @@ pub trait Cluster: Send + Sync {
 
     /// Starts a run. Gives `false` if there is one with its id already.
     fn start(&self, order: Order, standing: Standing) -> Pending<bool>;
+
+    /// Whether it has a run's history.
+    fn has(&self, run: &str) -> Pending<bool>;
 
     /// A run's history. The first item is all that there is so far, and the stream is empty if there is
     /// no such run. It ends when the run does, and goes on after an error.
@@ -84,14 +91,25 @@ pub trait Shelf: Send + Sync {
 
     /// Writes what is under a name to a new file.
     fn download(&self, name: &str, to: PathBuf) -> Pending<()>;
+
+    /// The names of the folders that are directly in a folder.
+    fn folders(&self, folder: &str) -> Pending<Vec<String>>;
+
+    /// The whole name of all that is under a folder, and when it was stored, in milliseconds since 1970.
+    fn list(&self, folder: &str) -> Pending<Vec<(String, i64)>>;
+
+    /// Removes what is under these names, if anything is.
+    fn remove(&self, names: Vec<String>) -> Pending<()>;
 }
 
 /// One entry of a run's history. Times are milliseconds since 1970.
 pub enum Happening {
     Began(Box<Order>, i64),
-    /// A worker has taken up the coordinator.
+    /// A worker has begun a turn of the coordinator.
+    Taken,
+    /// A worker has finished one.
     Attended,
-    /// A worker could not take it up, for this reason. Others will try.
+    /// A worker could not finish one, for this reason. Others will try.
     Stuck(String),
     Batch(Box<Batch>),
     Message(Message),

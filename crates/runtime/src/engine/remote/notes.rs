@@ -2,7 +2,9 @@
 
 use std::sync::Mutex;
 
-use super::wire::{Pulse, Told};
+use promptscript_core::EcoString;
+
+use super::wire::{Errand, Pulse, Told};
 use crate::lock;
 use crate::report::{Observer, RunEvent};
 use crate::tasks::TaskState;
@@ -12,6 +14,7 @@ const PIECES: usize = 8;
 
 /// Keeps an errand's events for its pulses and its report. Of progress it keeps only the latest.
 pub struct Notes {
+    home: EcoString,
     errand: u32,
     kept: Mutex<Kept>,
 }
@@ -36,14 +39,14 @@ fn replaces(old: &RunEvent, new: &RunEvent) -> bool {
 }
 
 impl Notes {
-    /// Empty notes for the errand with this number.
-    pub fn new(errand: u32) -> Self {
-        Self { errand, kept: Mutex::default() }
+    /// Empty notes for an errand.
+    pub fn new(errand: &Errand) -> Self {
+        Self { home: errand.home.clone(), errand: errand.number, kept: Mutex::default() }
     }
 
     /// What the errand has told lately.
     pub fn pulse(&self) -> Pulse {
-        Pulse { errand: self.errand, events: self.told() }
+        Pulse { home: self.home.clone(), errand: self.errand, events: self.told() }
     }
 
     pub(super) fn told(&self) -> Vec<(u32, Told)> {

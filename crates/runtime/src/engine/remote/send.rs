@@ -120,29 +120,25 @@ impl Passage<'_> {
                 batch: None,
                 lively,
                 run: run.entry.id.clone(),
+                home: desk.home.clone(),
                 salt: run.entry.salt,
                 program: desk.program.clone(),
                 effect: request.id.clone(),
                 spot: Spot::of(&request.site.place),
                 work: work.clone(),
-                tally: run.budget.tally(),
                 context: context.clone(),
             };
-            // The worker pays, but parallel branches must not all be promised the last call.
-            let is_set_aside = matches!(work, Work::Judge { .. } | Work::Ask(..)) && run.budget.ai_call().is_ok();
             let report = desk.send(errand).await;
-            if is_set_aside {
-                run.budget.refund_ai_call();
-            }
             tries += 1;
             let fault = match self.account_for(report, &mut context)? {
                 Came::Outcome(outcome) => return Ok(Some(outcome)),
-                Came::Limit(fault) => return Err(Halt::Limit(fault)),
+                // A write is refused before it begins, or not at all.
+                Came::Limit(fault) if !once => return Err(Halt::Limit(fault)),
                 Came::Operator(message) => match run.call_operator(request, &message).await? {
                     Some(refused) => refused,
                     None => continue,
                 },
-                Came::Unfit(fault) if request.undoes.is_none() => {
+                Came::Limit(fault) | Came::Unfit(fault) if request.undoes.is_none() => {
                     lock(&run.unknown).swap_remove(&request.id);
                     if self.begun.intents > 0 {
                         self.withhold(&fault.message);
@@ -153,7 +149,7 @@ impl Passage<'_> {
                     run.sleep(FIRST_PAUSE * 2u32.pow(tries - 1)).await;
                     continue;
                 }
-                Came::Unfit(fault) | Came::Unsent(fault) => fault,
+                Came::Limit(fault) | Came::Unfit(fault) | Came::Unsent(fault) => fault,
                 Came::Lost if once => return Ok(None),
                 Came::Lost if tries < TRIES => continue,
                 Came::Lost => {
@@ -167,7 +163,7 @@ impl Passage<'_> {
 
     /// Records and pays for what an errand did on its way, and keeps its replies for another try.
     fn account_for(&mut self, report: Report, context: &mut Context) -> Result<Came, Halt> {
-        let (run, Report { came, mut spent, parts, .. }) = (self.run, report);
+        let (run, Report { came, spent, parts, .. }) = (self.run, report);
         // A report has all of its trail, which must then not be counted again.
         context.round.1 += u32::from(!parts.is_empty());
         context.again = parts.is_empty();
@@ -180,7 +176,7 @@ impl Passage<'_> {
         self.extra.ai_calls += spent.ai_calls;
         self.extra.tokens = self.extra.tokens.saturating_add(spent.tokens);
         self.extra.cost += spent.cost;
-        self.extra.files.append(&mut spent.files);
+        self.extra.absorb(spent);
         Ok(came)
     }
 }

@@ -19,13 +19,27 @@ use crate::{Project, random_name};
 
 /// How many files travel at once.
 const AT_ONCE: usize = 8;
+/// How much of a file's name is in its name on the shelf.
+const LONGEST_NAME: usize = 100;
 
-pub(super) fn name_of_program(pins: &str) -> EcoString {
-    eco_format!("programs/{}", &blake3::hash(pins.as_bytes()).to_hex()[..32])
+pub(super) fn hash_of_program(pins: &str) -> EcoString {
+    blake3::hash(pins.as_bytes()).to_hex()[..32].into()
 }
 
-fn name_of_file(digest: &str) -> String {
-    format!("files/{digest}")
+pub(super) fn name_of_program(home: &str, hash: &str) -> String {
+    format!("{home}/programs/{hash}")
+}
+
+/// What a run made outlives its home, so it has a name by which a person can find it.
+fn name_of_file(home: &str, Shelved { file, digest, supplied }: &Shelved) -> String {
+    let plain = |name: &str| {
+        let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '-', "_");
+        name[name.len().saturating_sub(LONGEST_NAME)..].to_owned()
+    };
+    match file.path.split('/').nth(2).filter(|_| !supplied && is_output(&file.path)) {
+        Some(run) => format!("outputs/{}/{digest}-{}", plain(run), plain(file.name())),
+        None => format!("{home}/files/{digest}"),
+    }
 }
 
 fn unavailable(failure: Failure) -> Fault {
@@ -49,24 +63,25 @@ pub(super) fn supplied(header: &Header) -> impl Iterator<Item = Shelved> {
     })
 }
 
-/// Stores a program.
-pub(super) async fn hand_in_program(shelf: &dyn Shelf, pins: &str) -> Result<EcoString, Fault> {
-    let name = name_of_program(pins);
-    shelf.add(&name, pins.into()).await.map(|_| name)
+/// Stores a program, and gives its hash.
+pub(super) async fn hand_in_program(shelf: &dyn Shelf, home: &str, pins: &str) -> Result<EcoString, Fault> {
+    let hash = hash_of_program(pins);
+    shelf.add(&name_of_program(home, &hash), pins.into()).await.map(|_| hash)
 }
 
 /// Stores the files that a run is given, other than those that are `known` to be stored.
 pub(super) async fn hand_in_supplied(
     shelf: &dyn Shelf,
     project: &Project,
+    home: &str,
     header: &Header,
     known: &[Shelved],
 ) -> Result<(), Fault> {
     let gate = Gate::new(project, "", &header.inputs.files);
     let mut uploads = Vec::new();
-    for Shelved { file, digest, .. } in supplied(header).filter(|shelved| !known.contains(shelved)) {
-        let gate = &gate;
-        uploads.push(async move { shelf.upload(&name_of_file(&digest), gate.open(&file).map_err(unavailable)?).await });
+    for shelved in supplied(header).filter(|shelved| !known.contains(shelved)) {
+        let (gate, name) = (&gate, name_of_file(home, &shelved));
+        uploads.push(async move { shelf.upload(&name, gate.open(&shelved.file).map_err(unavailable)?).await });
     }
     stream::iter(uploads).buffer_unordered(AT_ONCE).try_collect().await
 }
@@ -74,6 +89,7 @@ pub(super) async fn hand_in_supplied(
 /// Stores the file that a call gave and those that it made, unless they came from the shelf.
 pub(super) async fn hand_in(
     shelf: &dyn Shelf,
+    home: &str,
     gate: &Gate<'_>,
     given: Option<&Arc<File>>,
     made: impl Iterator<Item = Arc<File>>,
@@ -86,8 +102,9 @@ pub(super) async fn hand_in(
         let opened = gate.open(&file).map_err(unavailable)?;
         let digest = tokio::task::spawn_blocking(|| files::digest_of(opened)).await.ok().flatten();
         let digest = digest.ok_or_else(|| Fault::new("unavailable-file", format!("cannot read {}", file.path)))?;
-        shelf.upload(&name_of_file(&digest), gate.open(&file).map_err(unavailable)?).await?;
-        stored.push(Shelved { file, digest, supplied: false });
+        let shelved = Shelved { file, digest, supplied: false };
+        shelf.upload(&name_of_file(home, &shelved), gate.open(&shelved.file).map_err(unavailable)?).await?;
+        stored.push(shelved);
     }
     Ok(stored)
 }
@@ -105,14 +122,14 @@ fn stamp(project: &Project, path: &str) -> Option<(u64, u64)> {
 }
 
 /// Puts a stored file at a path among the outputs, unless it is there.
-async fn fetch(shelf: &dyn Shelf, project: &Project, shelved: &Shelved, path: &str) -> Result<(), Fault> {
+async fn fetch(shelf: &dyn Shelf, project: &Project, home: &str, shelved: &Shelved, path: &str) -> Result<(), Fault> {
     let File { size, modified, .. } = *shelved.file;
     if !is_output(path) || stamp(project, path) == Some((size, modified)) {
         return Ok(());
     }
     let (outputs, full) = (project.state("outputs").map_err(unwritable)?, project.root().join(path));
     let draft = outputs.join(format!(".{}.part", random_name(10)));
-    let fetched = shelf.download(&name_of_file(&shelved.digest), draft.clone()).await.and_then(|()| {
+    let fetched = shelf.download(&name_of_file(home, shelved), draft.clone()).await.and_then(|()| {
         if fs::File::open(&draft).ok().and_then(files::digest_of).as_ref() != Some(&shelved.digest) {
             return Err(Fault::new("engine", format!("the stored copy of {} is altered", shelved.file.path)));
         }
@@ -128,10 +145,16 @@ async fn fetch(shelf: &dyn Shelf, project: &Project, shelved: &Shelved, path: &s
 }
 
 /// Puts a run's outputs on this machine, under the paths that its events give.
-pub(super) async fn fetch_outputs(shelf: &dyn Shelf, project: &Project, files: &[Shelved]) -> Result<(), Fault> {
+pub(super) async fn fetch_outputs(
+    shelf: &dyn Shelf,
+    project: &Project,
+    home: &str,
+    files: &[Shelved],
+) -> Result<(), Fault> {
     // A call that is tried again makes its files anew.
     let latest: HashMap<_, _> = files.iter().map(|shelved| (&shelved.file.path, shelved)).collect();
-    let fetches: Vec<_> = latest.into_iter().map(|(path, shelved)| fetch(shelf, project, shelved, path)).collect();
+    let fetches: Vec<_> =
+        latest.into_iter().map(|(path, shelved)| fetch(shelf, project, home, shelved, path)).collect();
     stream::iter(fetches).buffer_unordered(AT_ONCE).try_collect().await
 }
 
@@ -139,10 +162,11 @@ pub(super) async fn fetch_outputs(shelf: &dyn Shelf, project: &Project, files: &
 pub(super) async fn bring(
     shelf: &dyn Shelf,
     project: &Project,
+    home: &str,
     run: &str,
     files: &[Shelved],
 ) -> Result<HashMap<EcoString, Arc<File>>, Fault> {
-    fetch_outputs(shelf, project, files).await?;
+    fetch_outputs(shelf, project, home, files).await?;
     let (gate, mut copies) = (Gate::new(project, run, &[]), HashMap::new());
     for shelved @ Shelved { file, digest, .. } in files.iter().filter(|shelved| !is_output(&shelved.file.path)) {
         // A file in a workspace that the machines share may have been changed since, and then that counts.
@@ -152,7 +176,7 @@ pub(super) async fn bring(
         });
         if !is_here {
             let path = eco_format!("{}/given/{digest}/{}", gate.output_folder(), file.name());
-            fetch(shelf, project, shelved, &path).await?;
+            fetch(shelf, project, home, shelved, &path).await?;
             copies.insert(file.path.clone(), Arc::new(File { path, ..File::clone(file) }));
         }
     }

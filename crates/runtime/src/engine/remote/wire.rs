@@ -1,4 +1,6 @@
 //! What travels between the machines of a cluster. These forms are kept in its histories.
+//!
+//! Each that travels by itself has its run's `home`: the folder on the shelf for it, if a history cannot hold it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +11,6 @@ use promptscript_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::budget::Tally;
 use crate::engine::earlier::Earlier;
 use crate::engine::past::parse;
 use crate::journal::{Entry, Extra, Header, Record};
@@ -20,6 +21,7 @@ use crate::wait::{Answer, Wait};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Order {
     pub run: EcoString,
+    pub(super) home: EcoString,
     /// How long a worker may be silent before its errands count as lost.
     pub patience: Duration,
     pub(super) workflow: String,
@@ -41,6 +43,7 @@ impl Order {
     pub(super) fn standing(&self) -> Standing {
         Standing {
             run: self.run.clone(),
+            home: self.home.clone(),
             workflow: self.workflow.clone(),
             session: self.header.session.clone(),
             status: RunStatus::Running,
@@ -53,6 +56,7 @@ impl Order {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub(super) run: EcoString,
+    pub(super) home: EcoString,
     pub(super) workflow: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) session: Option<EcoString>,
@@ -75,6 +79,8 @@ pub(super) struct Shelved {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Batch {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) home: EcoString,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) records: Vec<Record>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -164,7 +170,10 @@ impl Spot {
 
 /// Something said to a run from outside.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Message(pub(super) Said);
+pub struct Message {
+    pub(super) home: EcoString,
+    pub(super) said: Said,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -187,13 +196,13 @@ pub struct Errand {
     #[serde(default, skip_serializing_if = "is_default")]
     pub lively: bool,
     pub(super) run: EcoString,
+    pub(super) home: EcoString,
     pub(super) salt: Option<i64>,
-    /// The name of the pinned program on the shelf.
+    /// The hash of the pinned program.
     pub(super) program: EcoString,
     pub(super) effect: EffectId,
     pub(super) spot: Spot,
     pub(super) work: Work,
-    pub(super) tally: Tally,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) context: Context,
 }
@@ -304,6 +313,7 @@ impl Context {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
+    pub(super) home: EcoString,
     pub(super) came: Came,
     /// What it spent, besides its parts.
     #[serde(skip_serializing_if = "is_default")]
@@ -337,6 +347,7 @@ pub(super) enum Came {
 /// What an errand that is under way has told lately.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pulse {
+    pub(super) home: EcoString,
     pub(super) errand: u32,
     pub(super) events: Vec<(u32, Told)>,
 }
