@@ -1,14 +1,15 @@
 //! Tables as people save them: with a title above, gaps between rows, and columns that lack a name.
 
 mod csv;
+mod header;
 mod numbers;
 
 use std::collections::HashMap;
 
-pub use csv::{Csv, csv_line, inert, parse_csv, to_csv};
+pub use csv::{Csv, csv_line, parse_csv, to_csv};
 use ecow::{EcoString, eco_format};
 use indexmap::IndexSet;
-pub use numbers::{has_decimal_commas, without_minus};
+pub use numbers::{decimal_mark, plain_number, read_number, settled, without_minus};
 
 use crate::{Fault, Object, Value};
 
@@ -31,10 +32,8 @@ impl Row {
         self.cells.iter().filter(|cell| !is_blank(cell)).count()
     }
 
-    /// Whether these could be the names of columns: words, or years.
     fn reads_as_names(&self) -> bool {
-        let is_year = |cell: &Value| cell.to_text().parse().is_ok_and(|year: u16| (1900..2200).contains(&year));
-        self.cells.iter().all(|cell| !is_figure(cell) || is_year(cell))
+        self.cells.iter().all(reads_as_name)
     }
 }
 
@@ -50,7 +49,7 @@ pub struct Table {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Found {
     pub table: Table,
-    /// The line of the header, or 0 in an empty file.
+    /// The line of the header, or 0 where there is none.
     pub header: usize,
     /// The place of each column among a row's cells.
     pub positions: Vec<usize>,
@@ -58,19 +57,36 @@ pub struct Found {
     pub above: Vec<Row>,
 }
 
+impl Found {
+    /// What a reader must be told of the header, where it was not simply the first row, or may be a record.
+    pub fn doubt(&self) -> Option<String> {
+        let figure = self.table.header()?.into_iter().find(|name| !reads_as_name(name));
+        match self.header {
+            0 => Some("the first row reads as a record, so the columns have names such as `column_1`".into()),
+            line if !self.above.is_empty() => Some(format!("the rows above the header in row {line} were skipped")),
+            line => figure.map(|name| format!("row {line} was taken for the header, though it holds `{name}`")),
+        }
+    }
+}
+
 impl Table {
-    /// Finds the table among a file's rows. `header` gives the header's line where the caller knows it.
+    /// Finds the table among a file's rows. `header` gives the header's line where the caller knows it, or 0
+    /// if there is none.
     pub fn find(mut rows: Vec<Row>, header: Option<usize>) -> Result<Found, Fault> {
         rows.retain(|row| row.filled() > 0);
         let at = match header {
-            None if rows.is_empty() => return Ok(Found::default()),
-            None => find_header(&rows)?,
-            Some(line) => rows.iter().position(|row| row.line == line).ok_or_else(|| {
+            None | Some(0) if rows.is_empty() => return Ok(Found::default()),
+            None => header::find(&rows)?,
+            Some(0) => None,
+            Some(line) => Some(rows.iter().position(|row| row.line == line).ok_or_else(|| {
                 invalid(format!("row {line} is empty, so it cannot be the header")).hint("rows are counted from 1")
-            })?,
+            })?),
         };
-        let body = rows.split_off(at + 1);
-        let head = rows.remove(at);
+        let body = rows.split_off(at.map_or(0, |at| at + 1));
+        let head = rows.pop().unwrap_or_else(|| {
+            let width = body.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+            Row { line: 0, cells: vec![Value::Null; width] }
+        });
         check_size(head.cells.len(), body.len())?;
 
         let mut used: Vec<bool> = head.cells.iter().map(|cell| !is_blank(cell)).collect();
@@ -155,46 +171,22 @@ pub fn is_figure(cell: &Value) -> bool {
     cell.as_f64().is_some() || cell.as_str().is_some_and(spelled)
 }
 
+/// Whether a cell could be the name of a column: a word, or a year.
+fn reads_as_name(cell: &Value) -> bool {
+    !is_figure(cell) || cell.to_text().parse().is_ok_and(|year: u16| (1900..2200).contains(&year))
+}
+
 fn invalid(message: String) -> Fault {
     Fault::new("invalid-table", message)
 }
 
 fn too_wide(row: &Row, head: &Row) -> Fault {
     let (cells, names) = (row.cells.len(), head.cells.len());
-    invalid(format!("line {} has {cells} cells, but the header on line {} has {names}", row.line, head.line))
-        .hint("put quotes around a cell that holds the separator, or give the file's separator")
-}
-
-/// The index of the header: the first row, unless a fuller row of names shows it to be a title or a note.
-fn find_header(rows: &[Row]) -> Result<usize, Fault> {
-    let rows = &rows[..rows.len().min(SAMPLE)];
-    let is_comment = |row: &Row| row.cells[0].as_str().is_some_and(|text| text.starts_with("# "));
-    let mut header = rows.iter().position(|row| !is_comment(row)).filter(|&at| rows[at].reads_as_names()).unwrap_or(0);
-    for (at, row) in rows.iter().enumerate().skip(header + 1) {
-        let above = &rows[header];
-        if row.filled() <= above.filled() || !row.reads_as_names() {
-            continue;
-        }
-        let after_gap = row.line > rows[at - 1].line + 1;
-        let holds_figures = |column: usize| {
-            let mut cells = rows[at + 1..].iter().filter_map(|row| row.cells.get(column)).filter(|c| !is_blank(c));
-            cells.next().is_some_and(is_figure) && cells.all(is_figure)
-        };
-        let names_figures =
-            row.cells.iter().enumerate().any(|(at, name)| !is_blank(name) && !is_figure(name) && holds_figures(at));
-        let is_title = above.filled() == 1 && (row.filled() > 2 || !is_blank(&above.cells[0]));
-        let is_narrow = above.filled() * 2 <= row.filled();
-        if (after_gap && (is_narrow || names_figures)) || (names_figures && (is_narrow || at == header + 1)) {
-            header = at;
-        } else if is_title && rows[header..at].iter().all(|row| row.filled() == 1) {
-            if above.cells.len() == 1 && !above.cells[0].to_text().contains(' ') {
-                return Err(invalid(format!("line {} could be a title or the name of the only column", above.line))
-                    .hint("put an empty line under a title, or quotes around a cell that holds the separator"));
-            }
-            header = at;
-        }
+    let mut hint = String::from("put quotes around a cell that holds the separator, or give the file's separator");
+    if row.reads_as_names() {
+        hint += &format!("; if that line names the columns, give spreadsheet.mod `header={}`", row.line);
     }
-    Ok(header)
+    invalid(format!("line {} has {cells} cells, but the header on line {} has {names}", row.line, head.line)).hint(hint)
 }
 
 /// A distinct name for each column: `column_3` where there is none, and `name_2` for a repeat.

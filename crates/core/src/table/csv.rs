@@ -3,6 +3,8 @@
 //! The splitting is done here because the `csv` crate takes the rest of a file as one cell after a quote
 //! that is never closed, and does not see a quote that follows a space.
 
+use std::borrow::Cow;
+
 use ecow::{EcoString, eco_format};
 
 use super::numbers::is_number;
@@ -45,13 +47,20 @@ pub fn csv_line(cells: &[Value], separator: char) -> String {
 }
 
 /// A cell as text, behind an apostrophe if a spreadsheet would take it for a formula.
-pub fn inert(cell: &Value) -> EcoString {
+fn inert(cell: &Value) -> EcoString {
     let text = if cell.is_null() { EcoString::new() } else { cell.to_text() };
-    let bare = text.trim();
-    if bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && !is_number(bare) {
-        return eco_format!("'{text}");
-    }
-    text
+    if needs_apostrophe(&text) { eco_format!("'{text}") } else { text }
+}
+
+/// The text that [`inert`] made this one from.
+fn without_apostrophe(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| needs_apostrophe(rest)).unwrap_or(text)
+}
+
+/// A formula behind apostrophes of its own needs one too, or it would be read back with one less.
+fn needs_apostrophe(text: &str) -> bool {
+    let bare = text.trim_start_matches('\'').trim();
+    bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && !is_number(bare)
 }
 
 /// A CSV text, split into cells.
@@ -141,7 +150,7 @@ impl<'a> Splitter<'a> {
         loop {
             self.cells += 1;
             check_size(self.cells, 1)?;
-            row.cells.push(self.cell()?);
+            row.cells.push(without_apostrophe(&self.cell()?).into());
             match self.rest.strip_prefix(self.separator) {
                 Some(rest) => self.rest = rest,
                 None => return Ok(row),
@@ -149,7 +158,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    fn cell(&mut self) -> Result<Value, Fault> {
+    fn cell(&mut self) -> Result<Cow<'a, str>, Fault> {
         let start = self.rest.trim_start_matches(|c| c == ' ' && c != self.separator);
         let Some(inside) = start.strip_prefix('"') else { return Ok(self.until_end(start).trim().into()) };
         let mut end = 0;

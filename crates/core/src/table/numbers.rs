@@ -1,4 +1,4 @@
-//! Numbers with a decimal comma.
+//! Numbers as tables spell them: with either decimal mark, and grouped thousands.
 
 use super::Table;
 use crate::Value;
@@ -26,24 +26,54 @@ pub(super) fn is_number(text: &str) -> bool {
     split(text, ',').is_some() || split(text, '.').is_some() || text.parse().is_ok_and(f64::is_finite)
 }
 
-/// Whether some numbers in a column can only have a decimal comma, and none can only have a point.
-pub fn has_decimal_commas(table: &Table, column: usize) -> bool {
-    let texts = || table.rows.iter().filter_map(|row| row[column].as_str());
-    let only = |mark, other| texts().any(|text| split(text, mark).is_some() && split(text, other).is_none());
-    only(',', '.') && !only('.', ',')
+/// The number that a text spells with this decimal mark, as in `-1234.50`. It keeps every digit.
+pub fn read_number(text: &str, decimal: char) -> Option<String> {
+    let (whole, fraction) = split(text, decimal)?;
+    let sign = if without_minus(text).is_some() { "-" } else { "" };
+    let point = if fraction.is_empty() { "" } else { "." };
+    Some(format!("{sign}{}{point}{fraction}", whole.replace(|c: char| !c.is_ascii_digit(), "")))
 }
 
-/// Respells the cells that could be read two ways, `1.234` and `1,234`, in a column whose other cells
-/// have decimal commas. Whoever converts one cell can no longer see its column.
+/// The same with whichever mark fits. Where both do, `usual` decides. Without that a point is decimal, and `1,234` is
+/// not read.
+pub fn plain_number(text: &str, usual: Option<char>) -> Option<String> {
+    match (read_number(text, '.'), read_number(text, ',')) {
+        (Some(_), Some(_)) if usual.is_none() && text.contains(',') => None,
+        (point, comma) if usual == Some(',') => comma.or(point),
+        (point, comma) => point.or(comma),
+    }
+}
+
+/// The decimal mark that some numbers in a column must have, unless others must have the other one.
+pub fn decimal_mark(table: &Table, column: usize) -> Option<char> {
+    let texts = table.rows.iter().filter_map(|row| row.get(column)?.as_str());
+    let marked = texts.filter(|text| text.bytes().any(|byte| matches!(byte, b'.' | b',')));
+    let mut marks = marked.filter_map(|text| match (split(text, '.'), split(text, ',')) {
+        (Some(_), None) => Some('.'),
+        (None, Some(_)) => Some(','),
+        _ => None,
+    });
+    marks.next().filter(|&first| marks.all(|mark| mark == first))
+}
+
+/// For a number among decimal commas that could be read two ways, a spelling that cannot: `1234` for `1.234`, and
+/// `1,2340` for `1,234`. The comma stays, since a point would mean thousands if the cell were written back.
+pub fn settled(text: &str) -> Option<String> {
+    let last = text.rfind(|c: char| c.is_ascii_digit()).filter(|_| text.contains(['.', ',']))?;
+    split(text, ',').and(split(text, '.'))?;
+    let (digits, sign) = text.split_at(last + 1);
+    Some(if text.contains(',') { format!("{digits}0{sign}") } else { text.replace('.', "") })
+}
+
+/// Settles the cells of each column that has decimal commas. Whoever converts one cell can no longer see its column.
 pub(super) fn settle_ambiguous(table: &mut Table) {
     for column in 0..table.columns.len() {
-        if !has_decimal_commas(table, column) {
+        if decimal_mark(table, column) != Some(',') {
             continue;
         }
         for cell in table.rows.iter_mut().map(|row| &mut row[column]) {
-            let ambiguous = |text: &&str| text.contains(['.', ',']) && split(text, ',').and(split(text, '.')).is_some();
-            if let Some(text) = cell.as_str().filter(ambiguous) {
-                *cell = Value::from(text.replace('.', "").replace(',', "."));
+            if let Some(text) = cell.as_str().and_then(settled) {
+                *cell = Value::from(text);
             }
         }
     }

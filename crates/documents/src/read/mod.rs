@@ -1,6 +1,7 @@
 //! Turning a file's bytes into text or rows, within bounds.
 
 mod docx;
+pub mod layout;
 mod mail;
 mod markdown;
 mod markup;
@@ -97,6 +98,8 @@ pub struct Choice {
     pub sheet: Option<String>,
     pub header: Option<usize>,
     pub separator: Option<char>,
+    /// Whether hidden rows and columns are read. If the caller does not say, they are, with a warning.
+    pub hidden: Option<bool>,
 }
 
 /// What was in a file.
@@ -198,11 +201,8 @@ impl Job {
                 return Err(Unreadable::Unsupported(format!("it is {format}, not a table: save it as CSV or XLSX")));
             }
         };
-        if choice.header.is_none() && !found.above.is_empty() {
-            let header = found.header;
-            content
-                .warnings
-                .push(format!("the rows above the header in row {header} were skipped; header= names another"));
+        if let Some(doubt) = found.doubt().filter(|_| choice.header.is_none()) {
+            content.warnings.push(format!("{doubt}; header= gives the header's row, or 0 if there is none"));
         }
         if let Some(total) = found.table.total_row() {
             content.warnings.push(format!("the last row, `{total}`, looks like a total, and is among the rows"));

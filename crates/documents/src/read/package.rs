@@ -91,6 +91,17 @@ impl<'a> Package<'a> {
         Ok(Element::parse(&xml)?.children.iter().filter_map(relation).collect())
     }
 
+    /// The name and the path of each sheet of a workbook.
+    pub fn sheets(&mut self) -> Result<Vec<(String, String)>> {
+        let main = self.main()?;
+        let (listing, mut relations) = (self.required(&main)?, self.relations(&main)?);
+        let listing = Element::parse(&listing)?;
+        let sheet = |sheet: &Element| {
+            Some((sheet.attribute("name")?.into(), relations.remove(&*sheet.attribute("id")?)?.target))
+        };
+        Ok(listing.all("sheets").flat_map(|sheets| sheets.all("sheet")).filter_map(sheet).collect())
+    }
+
     /// A sentence that names the kinds of parts that hold something besides text, if there are any.
     pub fn unread_parts(&self) -> Option<String> {
         let has = |start: &str| {

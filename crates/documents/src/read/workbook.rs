@@ -1,11 +1,13 @@
 //! The cells of a workbook: XLSX, XLSB, XLS or ODS.
 
+use std::collections::HashMap;
 use std::io::Cursor;
 
 use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets};
 use promptscript_core::table::{Found, Row, Table, check_size, is_blank};
 use promptscript_core::{EcoString, Value, eco_format};
 
+use super::layout::Layout;
 use super::package::Package;
 use super::{Choice, Content, MAX_TEXT, Result, Unreadable, markdown};
 
@@ -23,7 +25,11 @@ pub fn text(bytes: &[u8]) -> Result<Content> {
     let mut workbook = Workbook::open(bytes)?;
     let (shown, mut text) = (workbook.shown(), String::new());
     for name in &shown {
-        let rows = workbook.rows(name)?;
+        let (layout, mut rows) = (workbook.layout(name)?, workbook.rows(name)?);
+        workbook
+            .warnings
+            .extend(layout.hidden(&rows).map(|hidden| format!("the hidden {hidden} of {name} were not read")));
+        layout.hide(&mut rows);
         let width = rows.first().map_or(0, |row| row.cells.len());
         let used: Vec<usize> = (0..width).filter(|&at| rows.iter().any(|row| !is_blank(&row.cells[at]))).collect();
         let texts = |row: Row| used.iter().map(|&at| row.cells[at].to_string()).collect();
@@ -41,14 +47,12 @@ pub fn table(bytes: &[u8], choice: &Choice) -> Result<Sheet> {
     let mut workbook = Workbook::open(bytes)?;
     let names = workbook.sheets.sheet_names();
     let candidates = match &choice.sheet {
-        Some(wanted) => {
-            names.iter().filter(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase()).cloned().collect()
-        }
+        Some(wanted) => names.iter().filter(|name| is_named(name, wanted)).cloned().collect(),
         None => workbook.shown(),
     };
     let mut best: Option<(&String, Found)> = None;
     for name in &candidates {
-        let found = Table::find(workbook.rows(name)?, choice.header)?;
+        let found = Table::find(workbook.records(name, choice.hidden)?, choice.header)?;
         let width = found.table.columns.len();
         if best.as_ref().is_none_or(|(_, best)| width > best.table.columns.len()) {
             best = Some((name, found));
@@ -69,8 +73,15 @@ pub fn table(bytes: &[u8], choice: &Choice) -> Result<Sheet> {
     Ok(Sheet { name: name.clone(), found, names, warnings: workbook.warnings })
 }
 
+/// Whether a sheet has the name that a caller gave, which need not be exact.
+pub fn is_named(name: &str, wanted: &str) -> bool {
+    name.trim().to_lowercase() == wanted.trim().to_lowercase()
+}
+
 struct Workbook<'a> {
     sheets: Sheets<Cursor<&'a [u8]>>,
+    /// In XLSX, the archive and the path of each sheet in it.
+    parts: Option<(Package<'a>, HashMap<String, String>)>,
     /// The bytes of text that have been read. Cells can share one text, so the file's size does not bound it.
     size: usize,
     warnings: Vec<String>,
@@ -82,7 +93,40 @@ impl<'a> Workbook<'a> {
             Package::open(bytes)?.verify()?;
         }
         let sheets = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(Unreadable::damaged)?;
-        Ok(Self { sheets, size: 0, warnings: Vec::new() })
+        let package = matches!(sheets, Sheets::Xlsx(_)).then(|| Package::open(bytes)).transpose()?;
+        let parts = package.and_then(|mut package| {
+            let paths = package.sheets().ok()?.into_iter().collect();
+            Some((package, paths))
+        });
+        Ok(Self { sheets, parts, size: 0, warnings: Vec::new() })
+    }
+
+    fn layout(&mut self, name: &str) -> Result<Layout> {
+        let xml = self.parts.as_mut().and_then(|(package, paths)| Some(package.part(paths.get(name)?)));
+        Layout::of(&xml.transpose()?.flatten().unwrap_or_default())
+    }
+
+    /// The rows as a program needs them, each complete in itself. A filter that was left on must not lose any.
+    fn records(&mut self, name: &str, with_hidden: Option<bool>) -> Result<Vec<Row>> {
+        let (layout, mut rows) = (self.layout(name)?, self.rows(name)?);
+        if let Some(cell) = layout.fill_merged(&mut rows) {
+            self.warnings
+                .push(format!("a number in merged cells, such as {cell} of {name}, is only in their first row"));
+        }
+        let size = |cell: &Value| cell.as_str().map_or(0, str::len);
+        if rows.iter().flat_map(|row| &row.cells).map(size).sum::<usize>() > MAX_TEXT {
+            return Err(Unreadable::too_large("its text is", MAX_TEXT));
+        }
+        match with_hidden {
+            Some(true) => {}
+            Some(false) => layout.hide(&mut rows),
+            None => self.warnings.extend(
+                layout
+                    .hidden(&rows)
+                    .map(|hidden| format!("the hidden {hidden} of {name} were read; hidden=false leaves them out")),
+            ),
+        }
+        Ok(rows)
     }
 
     /// The names of the sheets of cells that a person sees.

@@ -1,10 +1,11 @@
 //! Writing CSV files, and adding to them in their own dialect.
 
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
-use promptscript_core::table::{Csv, Table, csv_line, has_decimal_commas};
-use promptscript_core::{Failure, Value};
+use promptscript_core::Failure;
+use promptscript_core::table::{Csv, Table, csv_line};
 
 use super::append::Addition;
+use super::figures;
 use crate::read::{self, Choice, Unreadable};
 
 pub fn lines(table: &Table, separator: char, ending: &str) -> String {
@@ -26,16 +27,9 @@ pub fn append(
     let separator = choice.separator.or((is_blank || usual_separator != ',').then_some(usual_separator));
     let Csv { separator, rows } = Csv::split(&text, separator).map_err(invalid)?;
     let found = Table::find(rows, choice.header.filter(|_| !is_blank)).map_err(invalid)?;
-    let mut new = addition.under(&found)?;
+    let new = addition.under(&found, |new| figures::for_csv(&found.table, new))?;
     if new.rows.is_empty() && !file.is_empty() {
         return Ok(None);
-    }
-    for (_, &position) in
-        found.positions.iter().enumerate().filter(|(column, _)| has_decimal_commas(&found.table, *column))
-    {
-        for cell in new.rows.iter_mut().map(|row| &mut row[position]).filter(|cell| matches!(cell, Value::Float(_))) {
-            *cell = cell.to_text().replace(".", ",").into();
-        }
     }
     let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let start = if text.is_empty() || text.ends_with(['\r', '\n']) { "" } else { ending };

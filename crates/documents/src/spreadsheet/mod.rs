@@ -2,6 +2,8 @@
 
 mod append;
 mod csv;
+mod figures;
+mod sheet;
 mod xlsx;
 
 use std::sync::Arc;
@@ -23,8 +25,9 @@ impl Module for Spreadsheet {
         let text = |name, description| Param::new(name, Type::Text, description);
         let layout =
             [text("sheet", "The name of the sheet, in XLSX"), text("separator", "The character between cells, in CSV")];
-        let header = Param::new("header", Type::Integer, "The number of the row that names the columns, from 1");
-        let reading = [header.range(1.0, 1_048_576.0), encoding_param()];
+        let header =
+            Param::new("header", Type::Integer, "The number of the row that names the columns, or 0 if none does");
+        let reading = [header.range(0.0, 1_048_576.0), encoding_param()];
         let read = Offer::new("spreadsheet.read", [Type::File], Type::List)
             .describe("Read the rows of a spreadsheet: a CSV file or an Excel sheet, as objects whose keys are the columns' names")
             .examples([
@@ -32,6 +35,7 @@ impl Module for Spreadsheet {
                 "Go through each row of the attached CSV",
                 "Which customers in the spreadsheet are overdue?",
             ])
+            .param(Param::new("hidden", Type::Boolean, "`false` leaves out the rows and columns that XLSX hides"))
             .effect(EffectKind::Read);
         let write = Offer::new("spreadsheet.write", [Type::Json], Type::File)
             .describe("Create an Excel or CSV spreadsheet: a new file from rows of data")
@@ -99,16 +103,33 @@ async fn write(call: Invocation<'_>) -> Result<CallResult, Failure> {
     };
     let (format, choice, table) =
         (Format::named(&format).unwrap_or(Format::Xlsx), choice(&call)?, Table::of(call.input)?);
-    let count = table.rows.len();
-    let bytes = blocking(move || format.create(&table, &choice)).await?;
     let existing =
         if call.params.get("overwrite") == Some(&true.into()) { Existing::Overwrite } else { Existing::Keep };
+    if let (Format::Xlsx, Existing::Overwrite, Some(_), Some(sheet)) =
+        (format, existing, call.text("file"), &choice.sheet)
+    {
+        spare_other_sheets(&call, &name, sheet.clone()).await?;
+    }
+    let count = table.rows.len();
+    let (bytes, warnings) = blocking(move || format.create(table, &choice)).await?;
     let file = if call.text("file").is_some() {
         call.host.save(&name, &bytes, existing)
     } else {
         call.host.create(&name, &bytes)
     };
-    Ok(CallResult::new(Type::File, file?).with("rows", count))
+    Ok(with_warnings(CallResult::new(Type::File, file?).with("rows", count), warnings))
+}
+
+/// Whoever names a sheet means to replace that sheet, but `write` replaces the workbook.
+async fn spare_other_sheets(call: &Invocation<'_>, path: &str, sheet: String) -> Result<(), Failure> {
+    let Ok(old) = call.host.find(path) else { return Ok(()) };
+    let old = call.host.read(&old)?;
+    let others = blocking(move || Ok(xlsx::other_sheets(&old, &sheet))).await?.join(", ");
+    if others.is_empty() {
+        return Ok(());
+    }
+    let advice = "write to a file of its own, or leave out `sheet` to replace the whole workbook";
+    Err(Failure::new(format!("overwriting {path} would delete its other sheets ({others}): {advice}")).kind("invalid"))
 }
 
 /// The file is locked only while it is read or replaced. Its new content is worked out on another thread, and again if
@@ -136,7 +157,7 @@ async fn append(call: Invocation<'_>) -> Result<CallResult, Failure> {
         let (path, table, choice) = (path.to_owned(), table.clone(), choice.clone());
         let [unique, encoding] = ["unique", "encoding"].map(|name| call.text(name).map(String::from));
         let plan = blocking(move || {
-            let mut addition = Addition::new(&path, &table, unique.as_deref());
+            let mut addition = Addition::new(&path, &table, unique.as_deref(), choice.header != Some(0));
             let new = match format {
                 Format::Csv(comma) => csv::append(old.clone(), &mut addition, &choice, comma, encoding.as_deref()),
                 Format::Xlsx => xlsx::append(&old, &mut addition, &choice),
@@ -157,6 +178,7 @@ fn choice(call: &Invocation) -> Result<Choice, Failure> {
     Ok(Choice {
         sheet: call.text("sheet").map(Into::into),
         header: call.params.get("header").and_then(Value::as_i64).map(|line| line as usize),
+        hidden: call.params.get("hidden").and_then(Value::as_bool),
         separator: call.text("separator").map(separator).transpose()?,
     })
 }
@@ -178,9 +200,10 @@ impl Format {
         }
     }
 
-    fn create(self, table: &Table, choice: &Choice) -> Result<Vec<u8>, Failure> {
+    /// A new file's content, and what to warn of.
+    fn create(self, table: Table, choice: &Choice) -> Result<(Vec<u8>, Vec<String>), Failure> {
         match self {
-            Self::Csv(separator) => Ok(csv::lines(table, choice.separator.unwrap_or(separator), "\n").into_bytes()),
+            Self::Csv(usual) => Ok((csv::lines(&table, choice.separator.unwrap_or(usual), "\n").into(), Vec::new())),
             Self::Xlsx => xlsx::create(table, choice.sheet.as_deref()),
         }
     }

@@ -2,7 +2,7 @@
 
 use promptscript_core::{Json, Value};
 use proptest::prelude::*;
-use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
+use rust_xlsxwriter::{ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 use serde_json::json;
 
 use crate::host::{Run, part, warnings};
@@ -159,4 +159,108 @@ fn a_repeat_is_known_however_its_number_is_spelled() {
     assert_eq!(added(json!([{"payee": "Ann", "amount": 10.5}, {"payee": "Bo", "amount": 7}])), 0);
     assert_eq!(added(json!({"payee": "Bo", "amount": 10.5})), 1);
     assert_eq!(added(json!({"payee": "Ann", "amount": "10.5"})), 1);
+}
+
+/// A workbook of one sheet.
+fn sheet(fill: impl FnOnce(&mut Worksheet) -> Result<&mut Worksheet, XlsxError>) -> Vec<u8> {
+    let mut workbook = Workbook::new();
+    fill(workbook.add_worksheet()).unwrap();
+    workbook.save_to_buffer().unwrap()
+}
+
+#[test]
+fn numbers_take_the_decimal_mark_of_the_file_that_they_go_into() {
+    let run = Run::default();
+    let add = |old: &str, rows: Json| {
+        run.file("a.csv", old);
+        let call = || run.call("spreadsheet.append", rows.clone(), json!({"file": "a.csv", "unique": "k,p"}));
+        call().and_then(|_| call()).map(|result| run.text(&result.output)[old.len()..].to_owned())
+    };
+    let (german, english) = ("k;p\nz;2,50\n", "k,p\nz,2.50\n");
+    let rows = read(&run, &run.file("b.csv", "k;p\nx;1,50\ny;1,234\n"));
+    assert_eq!(add(german, rows.clone()).unwrap(), "x;1,50\ny;1,2340\n");
+    assert_eq!(add(english, rows).unwrap(), "x,1.50\ny,1.2340\n");
+    assert_eq!(add(german, json!([["1.5", "1,200.50"], ["y", "1.234"]])).unwrap(), "1.5;1200,50\ny;1,2340\n");
+    assert!(add(german, json!([["y", "1.234"]])).unwrap_err().message.contains("could be 1234 or 1,234"));
+}
+
+#[test]
+fn amounts_from_a_csv_are_numbers_in_a_workbook_and_codes_stay_text() {
+    let run = Run::default();
+    let add = |csv: &str| {
+        let rows = read(&run, &run.file("a.csv", format!("id;clause;sum\n{csv}")));
+        run.call("spreadsheet.append", rows, json!({"file": "a.xlsx", "unique": "sum"})).unwrap()
+    };
+    let first = warnings(&add("007;1.1;8,50\n008;1.10;1.200"));
+    assert!(first.lines().count() == 1 && first.contains("`clause` were stored as text"), "{first}");
+    let second = add("9;x;8.5\n9;x;(3)\n9;x;042");
+    assert_eq!(warnings(&second), "a.xlsx: the column `sum` holds numbers, but `042` was stored as text");
+    let rows = read(&run, &second.output);
+    let column = |name: &str| rows.as_array().unwrap().iter().map(|row| row[name].clone()).collect::<Json>();
+    assert_eq!([column("sum"), column("id")], [json!([8.5, 1200, -3, "042"]), json!(["007", "008", "9", "9"])]);
+    assert_eq!(rows[1]["clause"], "1.10");
+}
+
+#[test]
+fn overwriting_one_sheet_never_deletes_the_others() {
+    let run = Run::default();
+    let file = run.file("a.xlsx", ledger());
+    let write = |params| run.call("spreadsheet.write", json!({"a": 1}), params);
+    let failure = write(json!({"file": "a.xlsx", "sheet": "ledger", "overwrite": true})).unwrap_err();
+    assert!(failure.message.contains("other sheets (Notes)") && read(&run, &file)[0]["Id"] == "00123", "{failure}");
+    write(json!({"file": "a.xlsx", "overwrite": true})).unwrap();
+    write(json!({"file": "a.xlsx", "sheet": "Sheet1", "overwrite": true})).unwrap();
+}
+
+#[test]
+fn a_file_may_have_no_header() {
+    let (run, params) = (Run::default(), json!({"file": "a.csv", "header": 0}));
+    run.output("spreadsheet.append", json!({"a": "Ann", "b": 36}), params.clone());
+    let file = run.output("spreadsheet.append", json!([["Bo", 41]]), params.clone());
+    assert!(run.call("spreadsheet.append", json!({"a": "Cy"}), params).unwrap_err().message.contains("no header"));
+    let result = run.call("spreadsheet.read", file.clone(), json!({"header": 0})).unwrap();
+    let rows = json!([{"column_1": "Ann", "column_2": "36"}, {"column_1": "Bo", "column_2": "41"}]);
+    assert_eq!((result.output.to_json(), warnings(&result)), (rows, String::new()));
+    assert!(warnings(&run.call("spreadsheet.read", file, json!({})).unwrap()).ends_with("or 0 if there is none"));
+}
+
+#[test]
+fn hidden_cells_are_told_of_and_merged_text_is_in_each_of_its_rows() {
+    let (run, plain) = (Run::default(), Format::new());
+    let workbook = sheet(|sheet| {
+        sheet.write_row(0, 0, ["team", "pay", "name", "fee"])?.write_column(1, 1, [1, 2, 3])?;
+        sheet.write_column(1, 2, ["Ann", "Bo", "Cy"])?.merge_range(1, 0, 3, 0, "Red", &plain)?;
+        sheet.merge_range(1, 3, 2, 3, "", &plain)?.write(1, 3, 9)?.set_row_hidden(2)?.set_column_hidden(1)
+    });
+    let file = run.file("a.xlsx", workbook);
+    let all = run.call("spreadsheet.read", file.clone(), json!({})).unwrap();
+    assert_eq!(all.output.to_json()[1], json!({"team": "Red", "pay": 2, "name": "Bo", "fee": ""}));
+    assert!(["rows (3) and columns (B) of Sheet1 were read", "D2"].iter().all(|told| warnings(&all).contains(told)));
+    let seen = run.output("spreadsheet.read", file.clone(), json!({"hidden": false}));
+    assert_eq!(seen.to_json()[1], json!({"team": "Red", "name": "Cy", "fee": ""}));
+    let text = run.call("unpack", file, json!({})).unwrap();
+    assert!(
+        text.output.to_string().ends_with("| Red | Ann | 9 |\n|  | Cy |  |") && warnings(&text).ends_with("not read")
+    );
+}
+
+#[test]
+fn a_row_goes_beside_formulas_that_were_filled_down_but_never_over_one() {
+    let run = Run::default();
+    let add = |last: &str, row: Json| {
+        let workbook = sheet(|sheet| {
+            sheet.write_row(0, 0, ["a", "b", "c"])?.write_row(1, 0, [1, 2, 3])?;
+            sheet.write_formula(2, 2, "=A3+B3")?.write_formula(3, 2, last)
+        });
+        run.file("a.xlsx", workbook);
+        let result = run.call("spreadsheet.append", row, json!({"file": "a.xlsx"})).unwrap();
+        (part(&run.bytes(&result.output), "xl/worksheets/sheet1.xml"), warnings(&result))
+    };
+    let (xml, told) = add("=A4+B4", json!({"a": 7}));
+    assert!(xml.contains(r#"<c r="A3" s="0"><v>7</v></c><c r="C3"><f>A3+B3</f></c></row><row r="4""#), "{xml}");
+    assert_eq!(told, "");
+    for (last, row) in [("=A4+B4", json!({"c": 7})), ("=SUM(C2:C3)", json!({"a": 7}))] {
+        let (xml, told) = add(last, row);
+        assert!(xml.matches("<f>").count() == 2 && told.contains("from row 5"), "{xml}");
+    }
 }
