@@ -1,7 +1,10 @@
 //! A mail, followed by the text of what is attached to it.
 
+use std::collections::HashSet;
+
+use mail_parser::decoders::html::html_to_text;
 use mail_parser::mailbox::mbox::MessageIterator;
-use mail_parser::{MessageParser, MessagePart, MimeHeaders};
+use mail_parser::{Addr, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use markkit::Format;
 
 use super::{Content, Job, MAX_TEXT, Result, Unreadable, Want, markup};
@@ -35,6 +38,10 @@ pub fn read_file(bytes: &[u8]) -> Result<Content> {
 fn read(bytes: &[u8], depth: usize) -> Result<Content> {
     let mut mail = markup::read(bytes, Format::Eml)?;
     let Some(message) = MessageParser::default().parse(bytes) else { return Ok(mail) };
+    add_reply_to(&mut mail.text, &message);
+    for page in unread_pages(&message, &mail.text) {
+        mail.text.extend(["\n\n## HTML version\n\n", markup::html(page)?.text.trim_end()]);
+    }
     for part in message.attachments() {
         let name = part.attachment_name().or_else(|| part.message()?.subject()).unwrap_or("(no name)");
         match attachment(part, name, depth) {
@@ -49,6 +56,34 @@ fn read(bytes: &[u8], depth: usize) -> Result<Content> {
         }
     }
     Ok(mail)
+}
+
+/// Puts the address for replies under the first line of the headers, which follow the subject.
+fn add_reply_to(text: &mut String, message: &Message) {
+    let Some(addresses) = message.reply_to() else { return };
+    let shown = |address: &Addr| match (address.name(), address.address()) {
+        (Some(name), Some(address)) => format!("{name} <{address}>"),
+        (name, address) => name.or(address).unwrap_or_default().into(),
+    };
+    let addresses = addresses.iter().map(shown).collect::<Vec<_>>().join(", ");
+    let headers = if text.starts_with("# ") { text.find("\n\n").map_or(text.len(), |end| end + 2) } else { 0 };
+    let end = text[headers..].find('\n').map_or(text.len(), |end| headers + end);
+    text.insert_str(end, &format!("\n**Reply-To:** {}", addresses.replace(char::is_control, " ")));
+}
+
+/// The HTML versions of a body that say much more than the plain one that was read, which may only point to them.
+fn unread_pages<'a>(message: &'a Message, read: &str) -> Vec<&'a str> {
+    let words = |text: &str| -> HashSet<String> {
+        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    };
+    let (known, was_read) = (words(read), message.text_body.iter().collect::<HashSet<_>>());
+    let parts = message.html_body.iter().filter(|id| !was_read.contains(id)).filter_map(|&id| message.part(id));
+    let pages = parts.filter_map(|part| if let PartType::Html(page) = &part.body { Some(&**page) } else { None });
+    let says_more = |page: &&str| {
+        let own = words(&html_to_text(page));
+        own.difference(&known).count() * 3 > own.len()
+    };
+    pages.filter(says_more).collect()
 }
 
 fn attachment(part: &MessagePart, name: &str, depth: usize) -> Result<Content> {

@@ -3,10 +3,13 @@
 //! A document's own characters are not escaped, as they would be for display: scripts search this text, and
 //! models quote it.
 
-use markkit::ir::{Node, TableCell};
+use markkit::ir::{ListItem, Node, TableCell};
 
 /// The furthest that one cell may reach across a table.
 const MAX_SPAN: usize = 64;
+
+/// Stands on both sides of a number that an item of a list has of its own, before its text. It is a noncharacter.
+pub const NUMBERED: char = '\u{fdd0}';
 
 /// A table whose first row is its header.
 pub fn table(mut rows: Vec<Vec<String>>) -> String {
@@ -50,12 +53,14 @@ fn block(node: &Node) -> String {
             format!("{} {}", "#".repeat((*level).into()), one_line(&inline(children)))
         }
         Node::List { ordered, start, items, .. } => {
-            let marker = |at: usize| {
-                if *ordered { format!("{}. ", start.unwrap_or(1).saturating_add(at as u64)) } else { "- ".into() }
+            let mut next = start.unwrap_or(1);
+            let line = |item: &ListItem| {
+                let text = joined(&item.children, "\n", block);
+                let (number, text) = own_number(&text).unwrap_or((next, &text));
+                next = number.saturating_add(1);
+                hanging(&if *ordered { format!("{number}. ") } else { "- ".into() }, text)
             };
-            let lines =
-                items.iter().enumerate().map(|(at, item)| hanging(&marker(at), &joined(&item.children, "\n", block)));
-            lines.collect::<Vec<_>>().join("\n")
+            items.iter().map(line).collect::<Vec<_>>().join("\n")
         }
         Node::BlockQuote { children, .. } => format!("> {}", blocks(children).replace('\n', "\n> ")),
         Node::CodeBlock { language, code, .. } => {
@@ -67,6 +72,12 @@ fn block(node: &Node) -> String {
         Node::ThematicBreak => "---".into(),
         other => children(other, "\n\n", blocks),
     }
+}
+
+/// The number that an item gives itself, and the rest of its text.
+fn own_number(item: &str) -> Option<(u64, &str)> {
+    let (number, text) = item.strip_prefix(NUMBERED)?.split_once(NUMBERED)?;
+    Some((number.parse().ok()?, text.trim_start()))
 }
 
 fn children(node: &Node, between: &str, write: fn(&[Node]) -> String) -> String {

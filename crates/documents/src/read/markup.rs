@@ -8,7 +8,8 @@ use markkit::rules::ElementAction;
 use markkit::{DocumentHint, Format, Markkit};
 use regex::Regex;
 
-use super::{Content, MAX_FILE, MAX_TIME, Result, Unreadable, markdown};
+use super::markdown::{self, NUMBERED};
+use super::{Content, MAX_FILE, MAX_TIME, Result, Unreadable};
 
 /// The elements that markkit would drop, or run together with their neighbours.
 const BOXES: &str =
@@ -25,16 +26,21 @@ pub fn charset(page: &[u8]) -> Option<&'static str> {
     Some(Encoding::for_label_no_replacement(&META.captures(page)?[1])?.output_encoding().name())
 }
 
-/// A page, with the two things that markkit has no rule for put in other words first.
+/// A page, with the things that markkit has no rule for put in other words first.
 pub fn html(page: &str) -> Result<Content> {
-    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        [r"(?i-u)<(/?)caption\b", r"(?i)(<sup(?:\s[^<>]*)?>)([-+−0-9])"]
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        let item = r#"(?i)<li\s(?:[^<>]*\s)?value\s*=\s*["']?([0-9]{1,18})[^<>]*>"#;
+        [r"(?i-u)<(/?)caption\b", r"(?i)(<sup(?:\s[^<>]*)?>)([-+−0-9])", item, &format!("{NUMBERED}[0-9]+{NUMBERED}")]
             .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     });
-    let [caption, exponent] = &*PATTERNS;
+    let [caption, exponent, item, number] = &*PATTERNS;
     // A caption would be dropped, but HTML's parser moves a `div` in a table to just above it.
     let page = caption.replace_all(page, "<${1}div");
-    read(exponent.replace_all(&page, "${1}^${2}").as_bytes(), Format::Html)
+    let page = exponent.replace_all(&page, "${1}^${2}");
+    let page = item.replace_all(&page, format!("${{0}}{NUMBERED}${{1}}{NUMBERED}"));
+    let content = read(page.as_bytes(), Format::Html)?;
+    // An item outside any list still has its mark.
+    Ok(Content { text: number.replace_all(&content.text, "").into(), ..content })
 }
 
 pub fn read(bytes: &[u8], format: Format) -> Result<Content> {

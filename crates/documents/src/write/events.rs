@@ -2,6 +2,8 @@
 //!
 //! They hold no HTML and no link that runs code, and the address of each image is its key in [`Pictures`].
 
+use std::ops::Range;
+
 use promptscript_core::table::Table;
 use promptscript_core::{Failure, Value};
 use pulldown_cmark::{Alignment, CowStr, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
@@ -15,9 +17,33 @@ pub fn parser(text: &str) -> Parser<'_> {
     Parser::new_ext(text, options)
 }
 
+/// A text's events and their places, with a new list wherever an item's number is not the next one: clause 9 must not
+/// become clause 8. A list whose items all have the same number is counted up, as Markdown has it.
+fn with_own_numbers(text: &str) -> impl Iterator<Item = (Event<'_>, Range<usize>)> {
+    // For each open list that is numbered, its next number, and the one that all its items have had so far.
+    let mut lists: Vec<Option<(u64, Option<u64>)>> = Vec::new();
+    parser(text).into_offset_iter().flat_map(move |(event, span)| {
+        let mut restart = None;
+        match (&event, lists.last_mut()) {
+            (Event::Start(Tag::List(first)), _) => lists.push(first.map(|first| (first, Some(first)))),
+            (Event::End(TagEnd::List(_)), _) => drop(lists.pop()),
+            (Event::Start(Tag::Item), Some(Some((next, same)))) => {
+                let digits = text[span.clone()].trim_start().split(['.', ')']).next();
+                let written = digits.and_then(|digits| digits.parse().ok()).unwrap_or(*next);
+                *same = same.filter(|&same| same == written);
+                restart = Some(written).filter(|written| same.is_none() && written != next);
+                *next = restart.unwrap_or(*next) + 1;
+            }
+            _ => {}
+        }
+        let restart = restart.map(|number| [Event::End(TagEnd::List(true)), Event::Start(Tag::List(Some(number)))]);
+        restart.into_iter().flatten().chain([event]).map(move |event| (event, span.clone()))
+    })
+}
+
 /// A text's events, in which the stars of `2*3*4` are signs and not emphasis: dropping them would give 234.
 fn with_products(text: &str) -> impl Iterator<Item = Event<'_>> {
-    parser(text).into_offset_iter().map(move |(event, span)| {
+    with_own_numbers(text).map(move |(event, span)| {
         let stars = match event {
             Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => "*",
             Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => "**",

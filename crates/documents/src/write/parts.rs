@@ -10,6 +10,9 @@ use promptscript_core::{EcoString, Failure, File, Object, Type, Value};
 const MAX_INPUT: usize = 16 << 20;
 /// The most cells in all of a document's tables of data.
 const MAX_CELLS: usize = 500_000;
+/// The most lines of text, and the most signs that may be Markdown. Each takes hundreds of bytes to lay out.
+const MAX_LINES: usize = 250_000;
+const MAX_SIGNS: usize = 1_000_000;
 
 /// One stretch of a document. Only `Markdown` is read as markup: all other text stays as it is.
 pub enum Part {
@@ -25,10 +28,13 @@ pub fn of(input: &Value, title: Option<&str>) -> Result<Vec<Part>, Failure> {
     if input.size() > MAX_INPUT {
         return Err(too_large(format!("{} of text and data", show_size(MAX_INPUT as u64))));
     }
-    let mut parts = Parts { parts: title.map(|title| Part::Heading(1, title.into())).into_iter().collect(), cells: 0 };
+    let mut parts =
+        Parts { parts: title.map(|title| Part::Heading(1, title.into())).into_iter().collect(), ..Parts::default() };
     parts.add(input, 2)?;
     match parts {
         Parts { cells, .. } if cells > MAX_CELLS => Err(too_large(format!("{MAX_CELLS} cells"))),
+        Parts { lines, .. } if lines > MAX_LINES => Err(too_large(format!("{MAX_LINES} lines of text"))),
+        Parts { signs, .. } if signs > MAX_SIGNS => Err(too_large(format!("{MAX_SIGNS} signs of Markdown"))),
         Parts { parts, .. } if parts.is_empty() => {
             Err("there is nothing to put in the document: the input is empty".into())
         }
@@ -56,9 +62,12 @@ pub fn is_numeric(table: &Table, column: usize) -> bool {
     !table.columns.is_empty() && cells.next().is_some_and(is_figure) && cells.all(is_figure)
 }
 
+#[derive(Default)]
 struct Parts {
     parts: Vec<Part>,
     cells: usize,
+    lines: usize,
+    signs: usize,
 }
 
 impl Parts {
@@ -88,7 +97,7 @@ impl Parts {
                 }
             }
             blank if is_blank(blank) => {}
-            other => self.parts.push(Part::Markdown(other.to_text())),
+            other => self.add_text(other.to_text()),
         }
         Ok(())
     }
@@ -112,6 +121,13 @@ impl Parts {
             }
         }
         Ok(())
+    }
+
+    /// The text is measured without parsing it, which would itself take the memory.
+    fn add_text(&mut self, text: EcoString) {
+        self.lines += text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).count();
+        self.signs += text.bytes().filter(|byte| b"*_~`$[]<>|&\\".contains(byte)).count();
+        self.parts.push(Part::Markdown(text));
     }
 
     fn add_table(&mut self, table: Table) {

@@ -122,6 +122,8 @@ fn what_cannot_be_written_names_the_cause() {
         (run.file("cut.png", &png(64, 64)[..60]), "cut.png"),
         (vec![run.file("a.pdf", "")].into(), "unpack.mod"),
         ("x".repeat(17 << 20).into(), "16MiB"),
+        ("a\n\n".repeat(250_001).into(), "250000 lines"),
+        ("*a* ".repeat(500_001).into(), "1000000 signs"),
         (json!([wide]).into(), "60 columns"),
     ] {
         let failure = run.call("document_generator", input, json!({"format": "pdf"})).unwrap_err();
@@ -147,4 +149,17 @@ fn the_stars_of_a_product_are_not_emphasis() {
     let run = Run::default();
     let html = run.text(&generate(&run, "2*3*4\n\n2**8 or 2**16\n\n*so*", "html"));
     assert!(["2*3*4", "2**8 or 2**16", "<em>so</em>"].iter().all(|kept| html.contains(kept)), "{html}");
+}
+
+#[test]
+fn the_items_of_a_list_keep_their_numbers() {
+    let run = Run::default();
+    for (text, shown) in
+        [("7. a\n9. b\n10. c\n1. d", "7. a 9. b 10. c 1. d"), ("1. a\n1. b\n   - c\n1. d", "1. a 2. b - c 3. d")]
+    {
+        for format in ["docx", "html"] {
+            let read = run.unpacked(generate(&run, text, format));
+            assert_eq!(read.split_whitespace().collect::<Vec<_>>().join(" "), shown, "{format}");
+        }
+    }
 }

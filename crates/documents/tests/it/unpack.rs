@@ -265,3 +265,28 @@ fn a_page_is_read_in_the_encoding_that_it_states() {
     let unstated = run.call("unpack", run.file("a.html", b"<p>\xe4\xe0"), json!({}));
     assert_eq!(unstated.unwrap_err().kind, Some("encoding"));
 }
+
+#[test]
+fn an_item_of_a_page_keeps_its_own_number() {
+    let run = Run::default();
+    let page = "<ol start=5><li>x<li class=a value=9><p>y<li>z</ol><ul><li value='1'>u</ul><li value=2>v";
+    assert_eq!(run.unpacked(run.file("a.html", page)), "5. x\n9. y\n10. z\n\n- u\n\nv");
+}
+
+#[test]
+fn a_mail_gives_its_address_for_replies_and_html_that_says_more_than_its_plain_text() {
+    let run = Run::default();
+    let read = |plain: &str| {
+        let mail = format!(
+            "From: a@example.org\nReply-To: Bo <b@example.org>\nSubject: Hi\n\
+             Content-Type: multipart/alternative; boundary=b\n\n--b\n\n{plain}\n\
+             --b\nContent-Type: text/html\n\n<style>p {{ margin: 0 auto }}</style><p>Pay <b>12</b> today</p>\n--b--\n"
+        );
+        run.unpacked(run.file("a.eml", mail))
+    };
+    assert_eq!(
+        read("Pay 12 today"),
+        "# Hi\n\n**From:** a@example.org\n**Reply-To:** Bo <b@example.org>\n\nPay 12 today"
+    );
+    assert!(read("Please view this in HTML.").ends_with("in HTML.\n\n## HTML version\n\nPay **12** today"));
+}
