@@ -72,7 +72,7 @@ impl Service for Extract {
         let evidence = material.images.is_empty().then(|| Evidence::new(&material.text));
         let read = |json: &Option<Json>| {
             let answer = json.as_ref().map_or(Json::Null, |json| if wrapped { &json[WRAPPER] } else { json }.clone());
-            let lacking = evidence.as_ref().map(|evidence| evidence.lacks(&answer, declared, ""));
+            let lacking = evidence.as_ref().map(|evidence| evidence.lacks(&answer, declared));
             (answer, lacking.unwrap_or_default())
         };
         let mut reply = call.host.ask(prompt.clone()).await?;
@@ -97,9 +97,7 @@ impl Service for Extract {
         for pointer in &unverified {
             let Some(value) = answer.pointer_mut(pointer).filter(|value| strict || is_figure(value)) else { continue };
             if is_figure(value) {
-                let place = Some(field(pointer)).filter(|name| !name.is_empty()).map(|name| format!(" for `{name}`"));
-                let remark =
-                    format!("the input does not state {value}, which the model gave{}", place.unwrap_or_default());
+                let remark = format!("the input does not state {value}, which the model gave{}", place(pointer));
                 material.warnings.push(remark.as_str().into());
                 unstated.push((field(pointer), remark));
             }
@@ -107,6 +105,10 @@ impl Service for Extract {
             if strict || (has_figures && !call.flag("computed")) || first.pointer(pointer) != Some(&*value) {
                 *value = Json::Null;
             }
+        }
+
+        for (pointer, doubt) in evidence.iter().flat_map(|evidence| evidence.doubts(&answer, declared)) {
+            material.warnings.push(format!("check the value{}: {doubt}", place(&pointer)).into());
         }
 
         // An optional record that the model left blank is one that is absent.
@@ -194,6 +196,11 @@ fn allow_null(field: &mut Json) {
             _ => {}
         }
     }
+}
+
+/// The words that name a field in a warning, unless it is the whole answer.
+fn place(pointer: &str) -> String {
+    if pointer.is_empty() { String::new() } else { format!(" for `{}`", field(pointer)) }
 }
 
 /// A JSON pointer as a program writes it: `/lines/0/price` is `lines[0].price`.

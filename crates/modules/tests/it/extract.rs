@@ -116,3 +116,45 @@ async fn numbers_in_english_words_are_checked_and_others_are_kept_with_a_warning
     assert_eq!(output(&unread), json!({ "price": 100 }));
     assert!(metadata(&unread, "warnings")[0].as_str().unwrap().contains("does not state 100"));
 }
+
+#[tokio::test]
+async fn a_figure_counts_only_as_the_text_has_it() {
+    let (found, absent) = ("", "does not state");
+    for (text, value, told) in [
+        ("Total: 12.50", json!(12.5), found),
+        ("Total: 12.50", json!(1250), absent),
+        ("Total: 12.50", json!(50), absent),
+        ("Total: 1,250.00", json!(1250), found),
+        ("Total: 1,250.00", json!(1.25), absent),
+        ("Bolt,3,12.50", json!(3), found),
+        ("Rs 1,25,000 or $.50", json!(125_000), found),
+        ("Rs 1,25,000 or $.50", json!(0.5), found),
+        ("Refund: -12.50", json!(12.5), "has a minus"),
+        ("Pages 3-12", json!(12), found),
+        ("Invoice 2031-03-09. Thanks", json!(9), absent),
+        ("Invoice 2031-03-09. Thanks", json!(2031), found),
+        ("Invoice of 9 March 2031, pay in 30 days", json!("2031-03-09"), found),
+        ("Invoice of 9 March 2031, pay in 30 days", json!("2031-03-30"), absent),
+        ("Invoice of 9 March 2031", json!("2031-04-09"), absent),
+        ("From the 3rd to the 9th of March, 2031", json!("2031-03-03"), found),
+        ("Sent 1.2.2031, due Mar. 9", json!("2031-03-09"), found),
+        ("9 marraskuuta 2031", json!("2031-11-09"), found),
+        ("2031年3月9日", json!("2031-03-09"), found),
+        ("09-Mar-31", json!("2031-03-09"), found),
+        ("Due 03/04/2031", json!("2031-03-04"), "other way round"),
+        ("Sent 25/03/31, due 03/04/31", json!("2031-04-03"), found),
+        ("Sent 25/03/31, due 03/04/31", json!("2031-03-04"), absent),
+        ("9 March 2031 at 2pm", json!("2031-03-09T14:00:00"), found),
+        ("IBAN DE89 3704 0044", json!("DE8937040044"), found),
+        ("IBAN DE89 3704 0044", json!("DE89 3704 0045"), "has digits"),
+    ] {
+        let schema = json!({ "type": ["number", "string", "null"] });
+        let result = bench(schema, &json!({ "value": value })).call("extract", text, json!({})).await;
+        let warnings = metadata(&result, "warnings");
+        assert_eq!(output(&result), if told == absent { Json::Null } else { value }, "{text}");
+        assert!(
+            warnings[0].as_str().map_or(told == found, |said| told != found && said.contains(told)),
+            "{text}: {warnings}"
+        );
+    }
+}

@@ -1,78 +1,55 @@
 //! Whether extracted values can be found in the text that they are said to come from.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
+mod dates;
+mod numbers;
 
 use promptscript_core::Json;
-use regex::Regex;
 
-/// The numbers that English writes as one word: from 0 to 19, and then the tens.
-const WORDS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
-                     sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety";
+use self::dates::Dates;
+use self::numbers::Numbers;
 
-/// The numbers under a hundred that a text spells out in English.
-fn spelt(text: &str) -> impl Iterator<Item = f64> {
-    let values = text.split(|c: char| !c.is_alphabetic()).map(|word| {
-        let (index, _) = (0..).zip(WORDS.split(' ')).find(|(_, number)| number.eq_ignore_ascii_case(word))?;
-        Some(if index < 20 { index } else { (index - 18) * 10 })
-    });
-    let with_tens = |before: &mut Option<u32>, value: Option<u32>| {
-        let tens = std::mem::replace(before, value).filter(|tens| *tens >= 20).unwrap_or(0);
-        Some(value.map(|value| f64::from(if value < 10 { tens + value } else { value })))
-    };
-    values.scan(None, with_tens).flatten()
-}
-
-/// What a text states, in a form that ignores case, spacing and the ways of writing a number.
+/// What a text states, in a form that ignores case, spacing and the ways of writing a number or a date.
 pub struct Evidence {
     letters: String,
-    /// By their bits.
-    numbers: HashSet<u64>,
+    numbers: Numbers,
+    dates: Dates,
 }
 
 impl Evidence {
     pub fn new(text: &str) -> Self {
-        static FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-            let grouped = r"[0-9]{1,3}(?:[ \u{a0}\u{202f}'][0-9]{3})+(?:[.,][0-9]+)?";
-            ["[0-9]+", "[0-9]+(?:[.,][0-9]+)+", grouped].map(|form| Regex::new(form).expect("a valid pattern"))
-        });
-        let written = FORMS.iter().flat_map(|form| form.find_iter(text));
-        let readings = written.flat_map(|number| {
-            ['.', ','].map(|point| {
-                let kept = number.as_str().chars().filter(|&c| c == point || c.is_ascii_digit());
-                kept.map(|c| if c == point { '.' } else { c }).collect::<String>().parse::<f64>()
-            })
-        });
-        Self { letters: letters(text), numbers: readings.flatten().chain(spelt(text)).map(f64::to_bits).collect() }
+        let (dates, rest) = Dates::read(text);
+        Self { letters: letters(text), numbers: Numbers::read(&rest), dates }
     }
 
     /// The pointers to the texts, numbers and dates in an answer that the text does not state.
-    ///
-    /// Booleans and the cases of the schema's enums are judgements, which no text need spell out.
-    pub fn lacks(&self, answer: &Json, schema: &Json, pointer: &str) -> Vec<String> {
-        let schema = schema["anyOf"].get(0).unwrap_or(schema);
-        let within = |value, schema, step: &str| self.lacks(value, schema, &format!("{pointer}/{step}"));
-        let stated = match answer {
-            Json::Object(fields) => {
-                return fields
-                    .iter()
-                    .flat_map(|(name, value)| within(value, &schema["properties"][name], name))
-                    .collect();
+    pub fn lacks(&self, answer: &Json, schema: &Json) -> Vec<String> {
+        let lacking = claims(answer, schema, "").into_iter().filter(|(_, value)| match value.as_str() {
+            Some(text) => !self.letters.contains(&letters(text)) && !date(text).is_some_and(|date| self.has_date(date)),
+            None => !value.as_f64().is_some_and(|number| self.numbers.has(number)),
+        });
+        lacking.map(|(pointer, _)| pointer).collect()
+    }
+
+    /// The values that may well be right, but that a person should check: the pointer to each, and the reason.
+    pub fn doubts(&self, answer: &Json, schema: &Json) -> Vec<(String, String)> {
+        let doubt = |value: &Json| match value.as_str() {
+            None if self.numbers.has_only_negated(value.as_f64()?) => Some("has a minus in the input"),
+            None => None,
+            Some(text) if let Some(date) = text.split('T').next().and_then(date) => {
+                if self.dates.is_ambiguous(date) && !self.dates.is_sure(date, false) {
+                    return Some("is written in the input so that its day and its month could be the other way round");
+                }
+                (text.contains('T') && !self.has_date(date)).then_some("has a date that the input does not state")
             }
-            Json::Array(items) => {
-                return items
-                    .iter()
-                    .enumerate()
-                    .flat_map(|(at, item)| within(item, &schema["items"], &at.to_string()))
-                    .collect();
+            Some(text) => {
+                let is_new = |digits: &str| !self.letters.contains(digits);
+                let has_new =
+                    text.contains(char::is_alphabetic) && text.split(|c: char| !c.is_ascii_digit()).any(is_new);
+                has_new.then_some("has digits that the input does not")
             }
-            Json::Number(number) => number.as_f64().is_some_and(|number| self.has(number)),
-            Json::String(text) if schema.get("enum").is_none() => {
-                self.letters.contains(&letters(text)) || self.has_date(text)
-            }
-            _ => true,
         };
-        if stated { Vec::new() } else { vec![pointer.into()] }
+        let doubted = |(pointer, value): (String, &Json)| Some((pointer, format!("{value} {}", doubt(value)?)));
+        claims(answer, schema, "").into_iter().filter_map(doubted).collect()
     }
 
     /// Whether the text states any number.
@@ -80,15 +57,37 @@ impl Evidence {
         !self.numbers.is_empty()
     }
 
-    fn has(&self, number: f64) -> bool {
-        self.numbers.contains(&number.abs().to_bits())
+    fn has_date(&self, date @ [year, _, day]: [u32; 3]) -> bool {
+        let has = |number: u32| self.numbers.has(number.into());
+        let has_year = has(year) || has(year % 100);
+        // A text in which no date is recognised may have its own way of writing one.
+        let has_parts = has_year && has(day) && self.dates.are_unknown();
+        self.dates.is_sure(date, has_year) || self.dates.is_ambiguous(date) || has_parts
     }
+}
 
-    /// By its day and its year, since a month may be a word of any language.
-    fn has_date(&self, text: &str) -> bool {
-        let parts: Result<Vec<f64>, _> = text.split('-').map(str::parse).collect();
-        matches!(parts.as_deref(), Ok(&[year, _, day]) if self.has(day) && (self.has(year) || self.has(year % 100.0)))
+/// The texts and numbers in an answer, each with its pointer.
+///
+/// Booleans and the cases of the schema's enums are judgements, which no text need spell out.
+fn claims<'a>(answer: &'a Json, schema: &Json, pointer: &str) -> Vec<(String, &'a Json)> {
+    let schema = schema["anyOf"].get(0).unwrap_or(schema);
+    let within = |value, schema, step: &str| claims(value, schema, &format!("{pointer}/{step}"));
+    match answer {
+        Json::Object(fields) => {
+            fields.iter().flat_map(|(name, value)| within(value, &schema["properties"][name], name)).collect()
+        }
+        Json::Array(items) => {
+            items.iter().enumerate().flat_map(|(at, item)| within(item, &schema["items"], &at.to_string())).collect()
+        }
+        Json::String(_) if schema.get("enum").is_some() => Vec::new(),
+        Json::String(_) | Json::Number(_) => vec![(pointer.into(), answer)],
+        _ => Vec::new(),
     }
+}
+
+/// The year, the month and the day of a date in ISO 8601.
+fn date(text: &str) -> Option<[u32; 3]> {
+    text.split('-').map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
 fn letters(text: &str) -> String {
