@@ -5,6 +5,9 @@ use wildmatch::WildMatch;
 
 use crate::{Arguments, Service};
 
+/// How many patterns one with braces may stand for.
+const MOST_CHOICES: usize = 256;
+
 pub struct Files;
 
 impl Service for Files {
@@ -23,7 +26,11 @@ impl Service for Files {
                 .describe("List the files in a folder: one of the workspace, sorted by path")
                 .examples(["Which files are in the inbox?", "Go through every PDF in the invoices folder"])
                 .param(Param::new("folder", Type::Text, "The folder to look in").required().alias("path"))
-                .param(Param::new("pattern", Type::Text, "Only names like this, in any letter case, such as `*.pdf`"))
+                .param(Param::new(
+                    "pattern",
+                    Type::Text,
+                    "Only names like this, in any letter case, such as `*.{pdf,txt}`",
+                ))
                 .param(Param::new("recursive", Type::Boolean, "Look in its subfolders too").or(false))
                 .effect(EffectKind::Read),
             placing(Offer::new("files.save", [Type::Text, Type::File], Type::File))
@@ -54,10 +61,37 @@ impl Service for Files {
 }
 
 fn list(call: Invocation) -> Result<CallResult, Failure> {
-    let pattern = WildMatch::new_case_insensitive(call.words("pattern").unwrap_or("*"));
-    let mut files = call.host.list(call.text("folder").unwrap_or_default(), call.flag("recursive"))?;
-    files.retain(|file| pattern.matches(file.name()));
+    let pattern = call.words("pattern").unwrap_or("*");
+    let (pattern, at_any_depth) = pattern.strip_prefix("**/").map_or((pattern, false), |rest| (rest, true));
+    let patterns = patterns(pattern)?;
+    let mut files = call.host.list(call.text("folder").unwrap_or_default(), at_any_depth || call.flag("recursive"))?;
+    files.retain(|file| !is_litter(file.name()) && patterns.iter().any(|pattern| pattern.matches(file.name())));
     Ok(CallResult::of(files.iter().cloned().map(Value::File).collect::<Vec<_>>()).with("count", files.len()))
+}
+
+/// The patterns that one stands for: one for each choice in braces.
+fn patterns(written: &str) -> Result<Vec<WildMatch>, Failure> {
+    if written.contains('/') {
+        let advice = "put the folder in `folder`, and look in its subfolders with `recursive=true`";
+        return Err(format!("the pattern `{written}` has a slash, but is matched against names: {advice}").into());
+    }
+    // Hidden files are never listed, so `.txt` can only be an ending.
+    let mut patterns = vec![String::from(if written.starts_with('.') { "*" } else { "" })];
+    for piece in written.split_inclusive('}') {
+        let braced = piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{'));
+        let (start, choices) = braced.filter(|(_, choices)| choices.contains(',')).unwrap_or((piece, ""));
+        let extended = |so_far| choices.split(',').map(move |choice| format!("{so_far}{start}{}", choice.trim()));
+        patterns = patterns.into_iter().flat_map(extended).take(MOST_CHOICES + 1).collect();
+        if patterns.len() > MOST_CHOICES {
+            return Err(format!("the pattern's braces give more than {MOST_CHOICES} choices: use `*` for some").into());
+        }
+    }
+    Ok(patterns.iter().map(|pattern| WildMatch::new_case_insensitive(pattern)).collect())
+}
+
+/// Whether a file is one that Office or Windows keeps for itself, and hides there.
+fn is_litter(name: &str) -> bool {
+    name.starts_with("~$") || ["Thumbs.db", "desktop.ini"].iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
 /// The path that `folder` and `name` make. A name with no folder of its own stays in `own_folder`.
@@ -69,6 +103,10 @@ fn destination(call: Invocation, own_folder: &str, own_name: Option<&str>) -> Re
     // Names often come from data, and the workspace's gate alone would let one reach a sibling folder.
     if name.split(['/', '\\']).any(|part| matches!(part, "" | "..")) {
         return Err(format!("`{name}` is not a name inside the folder").into());
+    }
+    if name.contains(['/', '\\']) && call.words("folder").is_some() {
+        let advice = "replace it, or put the subfolder in `folder`";
+        return Err(format!("`{name}` has a slash, which no file's name can: {advice}").into());
     }
     Ok(match call.words("folder").unwrap_or(if name.contains('/') { "" } else { own_folder }) {
         "" => name.into(),

@@ -57,13 +57,14 @@ impl Service for Memory {
 
 /// Ranks entries by the query's words that they hold, rare words first and newer entries first on a tie.
 fn search(memories: &Object, query: &str, limit: usize) -> Vec<Value> {
-    let wanted: BTreeSet<String> = words(query).collect();
+    let query = query.to_lowercase();
+    let wanted: BTreeSet<&str> = words(&query).collect();
     let mut entries = Vec::new();
     for (key, value) in memories.iter() {
         let items = if let Value::List(items) = value { items } else { std::slice::from_ref(value) };
         for item in items {
-            let text = format!("{key} {item}");
-            let held: BTreeSet<_> = words(&text).filter_map(|word| wanted.get(&word)).collect();
+            let text = format!("{key} {item}").to_lowercase();
+            let held: BTreeSet<_> = words(&text).filter_map(|word| wanted.get(word).copied()).collect();
             entries.push((key, item, held));
         }
     }
@@ -81,14 +82,15 @@ fn search(memories: &Object, query: &str, limit: usize) -> Vec<Value> {
         .collect()
 }
 
-/// Words in lower case without a plural's `s`. In scripts that have no spaces, each character is one.
-fn words(text: &str) -> impl Iterator<Item = String> {
+/// Words without a plural's `s`. In scripts that have no spaces, each character is one.
+fn words(text: &str) -> impl Iterator<Item = &str> {
     static WORD: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
         let unspaced = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}";
         regex::Regex::new(&format!(r"[{unspaced}]|[\p{{L}}\p{{M}}\p{{N}}--[{unspaced}]]+")).expect("a valid pattern")
     });
-    WORD.find_iter(text).map(|word| {
-        let word = word.as_str().to_lowercase();
-        word.strip_suffix('s').filter(|stem| stem.len() > 2).map(String::from).unwrap_or(word)
-    })
+    // Every search reads every note, and the pattern costs several times as much as splitting does.
+    let (ascii, other) = if text.is_ascii() { (text, None) } else { ("", Some(WORD.find_iter(text))) };
+    let ascii = ascii.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = ascii.chain(other.into_iter().flatten().map(|word| word.as_str()));
+    words.map(|word| word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word))
 }

@@ -14,6 +14,8 @@ use crate::{Arguments, Service};
 const LARGEST_PART: usize = 12_000;
 /// The tokens kept free for the sentences that are added to the task.
 const RESERVE: usize = 100;
+/// A text that is longer than this, in bytes, is not looked up as a path.
+const LONGEST_PATH: usize = 1024;
 const TASK: &str = include_str!("summariser.txt");
 
 pub struct Summariser {
@@ -63,6 +65,7 @@ impl Service for Summariser {
     }
 
     async fn call(&self, call: Invocation<'_>) -> Result<CallResult, Failure> {
+        refuse_path(&call)?;
         let model = call.host.model(self.role.of(&call))?;
         let language = call.words("language").map(Language::parse);
         language.iter().try_for_each(|language| language.known_to(&*model))?;
@@ -95,5 +98,14 @@ impl Service for Summariser {
         let system = instructed(&paragraphs([Some(TASK), merging, length.as_deref(), Some(&language)]), &call);
         let summary = super::write(&call, material.prompt(self.role.of(&call), system)).await?;
         Ok(summary.with("parts", first_round.unwrap_or(1)).with("warnings", material.warnings))
+    }
+}
+
+/// Nobody wants the summary of a path. The file is not read in its place, because the text may be a stranger's.
+fn refuse_path(call: &Invocation) -> Result<(), Failure> {
+    let path = call.input.as_str().filter(|text| text.len() <= LONGEST_PATH && !text.contains('\n'));
+    match path.filter(|path| call.host.find(path).is_ok()) {
+        Some(path) => Err(format!("`{path}` is the path of a file, not its text: give it to unpack.mod first").into()),
+        None => Ok(()),
     }
 }

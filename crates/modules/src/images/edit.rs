@@ -167,6 +167,12 @@ impl Edit {
                     width.unwrap_or(in_step(height, across / down)),
                     height.unwrap_or(in_step(width, down / across)),
                 )?;
+                // The height is changed first, which at the old width could be far larger than either image.
+                let image = if width < image.width() && height > image.height() {
+                    image.resize_exact(width, image.height(), FilterType::CatmullRom)
+                } else {
+                    image
+                };
                 image.resize_exact(width, height, FilterType::CatmullRom)
             }
             Self::Shape(ratio) => {

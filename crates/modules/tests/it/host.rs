@@ -142,7 +142,7 @@ impl Ask for Bench {
     }
 }
 
-/// The workspace is the runtime's, so `files` is tested with the real one, in the `promptscript` crate.
+/// The workspace is the runtime's, so writing `files` is tested with the real one, in the `promptscript` crate.
 const NO_WORKSPACE: &str = "this host has no workspace";
 
 impl Host for Bench {
@@ -183,12 +183,14 @@ impl Host for Bench {
         Ok(self.kept.lock().unwrap().clone())
     }
 
-    fn find(&self, _: &str) -> Result<Arc<File>, Failure> {
-        Err(NO_WORKSPACE.into())
+    fn find(&self, path: &str) -> Result<Arc<File>, Failure> {
+        let bytes = self.files.lock().unwrap().get(path).cloned().ok_or(NO_WORKSPACE)?;
+        self.create(path, &bytes)
     }
 
-    fn list(&self, _: &str, _: bool) -> Result<Vec<Arc<File>>, Failure> {
-        Err(NO_WORKSPACE.into())
+    fn list(&self, _: &str, recursive: bool) -> Result<Vec<Arc<File>>, Failure> {
+        let paths: Vec<_> = self.files.lock().unwrap().keys().cloned().collect();
+        paths.iter().filter(|path| recursive || !path.contains('/')).map(|path| self.find(path)).collect()
     }
 
     fn save(&self, _: &str, _: &[u8], _: Existing) -> Result<Arc<File>, Failure> {

@@ -199,3 +199,10 @@ async fn a_gif_goes_to_the_model_as_a_png() {
     let form = String::from_utf8_lossy(&requests(&server).await[0].body).into_owned();
     assert!(form.contains("filename=\"logo.png\"") && form.contains("PNG\r\n") && !form.contains("GIF8"));
 }
+
+#[tokio::test]
+async fn a_wide_strip_becomes_a_tall_one_without_the_square_between_them() {
+    let bench = Bench::plain();
+    let result = edit(&bench, &png(16_384, 1), json!({ "instruction": "resize to 1x16384" })).await;
+    assert_eq!(image::load_from_memory(&bench.content(&result)).unwrap().into_rgba8().dimensions(), (1, 16_384));
+}

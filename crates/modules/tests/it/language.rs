@@ -127,6 +127,7 @@ async fn a_summary_reads_files() {
     let files =
         [("a.txt", "first"), ("b.md", "second")].map(|(name, text)| bench.create(name, text.as_bytes()).unwrap());
     assert_eq!(output(&bench.call("summariser", files[0].clone(), json!({})).await), "FIRST");
+    fails(&bench.call("summariser", "a.txt", json!({})).await, "unpack.mod");
     let both = bench.call("summariser", files.map(Value::from).to_vec(), json!({})).await;
     assert_eq!(output(&both), "# A.TXT\n\nFIRST\n\n# B.MD\n\nSECOND");
 }

@@ -1,6 +1,7 @@
 //! The standard modules, called through a host that keeps everything in memory.
 
 mod extract;
+mod files;
 mod geocoder;
 mod host;
 mod http;
