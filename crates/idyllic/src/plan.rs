@@ -28,6 +28,8 @@ pub struct Plan {
     pub handlers: Vec<Handler>,
     /// What turns a file into text for a model.
     pub unpack: Option<Arc<Offer>>,
+    /// What reads the rows of a workbook.
+    pub rows: Option<Arc<Offer>>,
     pub approve: Option<Arc<Offer>>,
     pub uses_input: bool,
     /// A mention of the input that every run reaches.

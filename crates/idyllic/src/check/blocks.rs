@@ -175,7 +175,7 @@ impl Checker<'_, '_> {
                 );
             }
             Operand::Blank(_) => self.asks(node, None, 1, Some(1)),
-            _ => self.reads_files(&node.span),
+            _ => self.reads_rows(&node.span),
         }
         if matches!(known.ty, Type::Number | Type::Integer | Type::Boolean) {
             let message = format!("`for each` needs a list, but this is {}", known.ty.described());

@@ -41,7 +41,7 @@ impl Checker<'_, '_> {
             self.asks(node, settings.role.as_ref(), 0, Some(self.mentions.len() as u64));
         }
         if !matches!(amount, Amount::All) {
-            self.reads_files(&node.span);
+            self.reads_rows(&node.span);
         }
         let is_mention = |inline: &Inline| matches!(inline, Inline::Mention(_));
         if call.arguments.iter().all(|argument| argument.name.as_deref().is_some_and(|name| name != "input"))

@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use promptscript_core::{Checked, EcoString, Json, MAIN, Program, Site, Summary, Type, Use, Value};
+use promptscript_core::{Checked, EcoString, Json, MAIN, Manifest, Program, Site, Summary, Type, Use, Value};
 
 pub use self::builtins::count_param;
 pub use self::mentions::{no_field, type_of};
@@ -46,6 +46,7 @@ pub fn document(document: &Document, names: &mut Names, problems: Problems) -> F
             steps: vec![],
             handlers: vec![],
             unpack: None,
+            rows: None,
             approve: None,
             uses_input: false,
             needs_input: None,
@@ -143,6 +144,7 @@ impl Checker<'_, '_> {
     fn statement(&mut self, node: &Node) -> Option<Step> {
         self.mentions.clear();
         self.probe_scope(node);
+        self.lint_spaced(node);
         let meaning = match &node.kind {
             Kind::Prompt { content, quotes } => Some(self.prose(node, content, quotes)),
             Kind::Call(call) => match call.function.target {
@@ -252,6 +254,18 @@ impl Checker<'_, '_> {
         if self.meets_files && self.plan.unpack.is_none() && matches!(self.names.exact_module("unpack"), Some(Ok(_))) {
             self.plan.unpack = self.own_offer("unpack", span);
         }
+    }
+
+    /// Notes that a file may have to be gone through here.
+    fn reads_rows(&mut self, span: &Range<usize>) {
+        let reads = |module: Arc<Manifest>| module.offer(Some("read")).is_some_and(|offer| offer.output == Type::List);
+        if self.meets_files
+            && self.plan.rows.is_none()
+            && self.names.exact_module("spreadsheet").is_some_and(|module| module.is_ok_and(reads))
+        {
+            self.plan.rows = self.own_offer("spreadsheet.read", span);
+        }
+        self.reads_files(span);
     }
 
     /// Notes a value that the author wrote, which may then be a destination.

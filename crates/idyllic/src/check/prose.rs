@@ -4,15 +4,23 @@ use promptscript_core::{EffectKind, Type};
 
 use super::mentions::{described_by, not_a_value};
 use super::{Checker, Known, Meaning};
+use crate::directives::BUILT_IN;
 use crate::names::key;
 use crate::plan::{Act, Callee, Word};
-use crate::tree::{Inline, Mention, Node, Target};
+use crate::tree::{Call, Inline, Kind, Mention, Node, Target};
 
 /// The directives of a statement that may ask a model and gives a value.
 pub const DIRECTIVES: [&str; 10] =
     ["as", "briefly", "fast", "model", "only", "returns", "approve", "retry", "timeout", "optional"];
 const NEGATIONS: [&str; 5] = ["not", "never", "don't", "don’t", "without"];
 const AS_LINES: &str = "Give one item on each line, and nothing else.";
+
+/// The words that end a paragraph, after a `#` that stands alone.
+fn after_last_hash(content: &[Inline]) -> Option<&str> {
+    let Inline::Text(text) = content.last()? else { return None };
+    let (before, words) = text.rsplit_once("# ")?;
+    before.chars().next_back().is_none_or(char::is_whitespace).then_some(words)
+}
 
 impl Checker<'_, '_> {
     pub(super) fn prose(&mut self, node: &Node, content: &[Inline], quotes: &[String]) -> Meaning {
@@ -104,6 +112,22 @@ impl Checker<'_, '_> {
                 let message = format!("this line goes on with the prose above, so a model may never use `@{label}`");
                 self.problems.warn(span, "call-in-prose", message, "if it is a step, leave a blank line before it");
             }
+        }
+    }
+
+    /// Refuses `# approve`, which is a heading or plain words, and would quietly do nothing.
+    pub(super) fn lint_spaced(&mut self, node: &Node) {
+        let words = match &node.kind {
+            Kind::Section { level: 1, title } => Some(title.as_str()),
+            Kind::Prompt { content, .. } | Kind::Call(Call { content, .. }) => after_last_hash(content),
+            _ => None,
+        };
+        let Some(words) = words.map(|words| words.trim_end().trim_end_matches('.')) else { return };
+        let name = words.strip_suffix(')').and_then(|words| words.split_once('(')).map(|(name, _)| name);
+        if BUILT_IN.iter().any(|(known, takes, _)| Some(*known) == takes.map_or(Some(words), |_| name)) {
+            let message = "with a space after the `#`, this is not a directive";
+            let hint = format!("write `#{words}` in its paragraph; if it is a heading, give it a capital");
+            self.problems.error(&node.span, "spaced-directive", message, hint);
         }
     }
 

@@ -37,6 +37,8 @@ struct Agent<'a> {
     /// The bytes in one part of a large value.
     part: usize,
     reads: usize,
+    /// Whether it was shown excerpts.
+    is_cut: bool,
     /// Each call and what came of it, for the trace.
     calls: Vec<Value>,
     written: Vec<(EcoString, Arguments)>,
@@ -156,8 +158,17 @@ impl<'a> Turn<'_, 'a> {
         let (mut prompt, is_cut) = self.prompt(rules, &view, &task, if fits { room } else { room / 2 });
         (prompt.tools, prompt.stream) = (offered, true);
         let part = (room / 4 * TOKEN).max(256);
-        let mut agent =
-            Agent { tools, view, prompt, part, reads: 0, calls: vec![], written: vec![], failing: BTreeMap::new() };
+        let mut agent = Agent {
+            tools,
+            view,
+            prompt,
+            part,
+            reads: 0,
+            is_cut,
+            calls: vec![],
+            written: vec![],
+            failing: BTreeMap::new(),
+        };
         if is_cut || !agent.view.earlier.is_empty() {
             agent.offer_reading();
         }
@@ -172,6 +183,9 @@ impl<'a> Turn<'_, 'a> {
             if callee.has_effect() && !agent.written.iter().any(|(written, _)| written == name) {
                 self.note(format!("@{} was never called, whatever the answer says", callee.offer.name()));
             }
+        }
+        if agent.is_cut && agent.reads == 0 {
+            self.warn_of_excerpts();
         }
         if text.trim().is_empty() {
             return Err(Fault::new("invalid-answer", "the model's answer is empty"));

@@ -83,7 +83,7 @@ impl<'a> Turn<'_, 'a> {
             let wanted = match operand {
                 Operand::Value(reference) => {
                     let value = self.value(reference).await?.value;
-                    values::items(&value, None).unwrap_or_else(|_| vec![value])
+                    values::items(&value).unwrap_or_else(|_| vec![value])
                 }
                 Operand::Literal(Value::List(any)) => any.to_vec(),
                 Operand::Literal(value) => vec![value.clone()],
@@ -230,18 +230,22 @@ impl<'a> Turn<'_, 'a> {
         match source {
             Operand::Value(reference) => {
                 let found = self.value(reference).await?;
-                match &found.value {
-                    Value::File(file) if matches!(reference.root, Root::Object(_)) => {
-                        values::items(&self.unpack(file).await?.into(), None)
-                    }
-                    value => values::items(value, found.file.as_ref()),
+                // `@input` may be a batch of one file, but `@input.file` can only mean what is in it.
+                let opens = match reference.root {
+                    Root::Object(_) => true,
+                    Root::Input => matches!(&reference.path[..], [only] if key(only) == "file"),
+                    _ => false,
+                };
+                match found.value {
+                    file @ Value::File(_) if !opens => Ok(vec![file]),
+                    value => self.items_of(&value, found.file).await,
                 }
             }
-            Operand::Literal(value) => values::items(value, None),
+            Operand::Literal(value) => values::items(value),
             _ => {
                 let slot = Slot::of(Param::new("items", Type::List, "").required());
                 let filled = self.fill("go through a list", &[(&slot, source)], true).await?;
-                values::items(filled.first().unwrap_or(&Value::Null), None)
+                values::items(filled.first().unwrap_or(&Value::Null))
             }
         }
     }

@@ -261,7 +261,7 @@ impl Turn<'_, '_> {
         (parts, is_cut)
     }
 
-    /// Says that a model which cannot ask for the rest is working from excerpts.
+    /// Says that a model which cannot or did not ask for the rest is working from excerpts.
     pub fn warn_of_excerpts(&self) {
         let line = self.step.site.place.line();
         self.say(format!("Line {line}: the values do not all fit the model's context, so it sees excerpts of them."));

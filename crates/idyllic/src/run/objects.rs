@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use promptscript_core::table::{Csv, Table};
 use promptscript_core::{
-    Call, CallResult, EcoString, Effect, Fault, File, Object, ObjectInfo, ObjectKind, StoreOp, Type, Value, eco_format,
+    Call, CallResult, EcoString, Effect, Fault, File, Object, ObjectInfo, ObjectKind, Offer, StoreOp, Type, Value,
+    eco_format,
 };
 use serde_json::json;
 
@@ -17,6 +19,9 @@ use crate::names::TIME;
 use crate::plan::{Amount, End, INPUT, Operand, Reference, Root, reading};
 use crate::schema;
 use crate::tree::Change;
+
+/// The extensions of the files that are gone through by their rows.
+const TABLES: [&str; 7] = ["csv", "tsv", "xlsx", "xlsm", "xlsb", "xls", "ods"];
 
 /// The value of a mention.
 pub struct Found {
@@ -151,10 +156,23 @@ impl<'a> Turn<'_, 'a> {
         Ok(self.add(entry))
     }
 
-    async fn items_of(&mut self, value: &Value, file: Option<Arc<File>>) -> Result<Vec<Value>, Fault> {
-        match value {
-            Value::File(file) => values::items(&self.unpack(file).await?.into(), None),
-            _ => values::items(value, file.as_ref()),
+    /// The items of a value or, if it is a file, of what is in it. `file` is the one that the value is the text of.
+    pub async fn items_of(&mut self, value: &Value, file: Option<Arc<File>>) -> Result<Vec<Value>, Fault> {
+        match (value, file) {
+            (Value::File(file), _) => match self.run.plan.rows.clone().filter(|_| TABLES.contains(&&*file.extension()))
+            {
+                Some(reader) => values::items(&self.read_with(reader, file, "a table").await?),
+                None => values::items(&self.unpack(file).await?.into()),
+            },
+            (Value::Text(text), Some(file)) if TABLES.contains(&&*file.extension()) => {
+                let table = Table::find(Csv::split(text, None)?.rows, None)?.table;
+                // Only the author knows whether that row is data.
+                if let Some(label) = table.total_row() {
+                    self.say(format!("The last row of {}, `{label}`, looks like a total. It is kept.", file.name()));
+                }
+                values::items(&table.into_objects())
+            }
+            _ => values::items(value),
         }
     }
 
@@ -247,13 +265,20 @@ impl<'a> Turn<'_, 'a> {
 
     /// The text of a file that is not plain text.
     pub async fn unpack(&mut self, file: &Arc<File>) -> Result<EcoString, Fault> {
-        let unreadable =
-            |why: &str| Fault::new("unreadable-file", format!("{} could not be read as text: {why}", file.name()));
         let offer = self.run.plan.unpack.clone().filter(|_| !matches!(file.kind, Type::Audio | Type::Video));
-        let offer = offer.ok_or_else(|| unreadable("it is not UTF-8 text, nor a document that `unpack` reads"))?;
-        let result = self.perform(Effect::Call(Call::new(offer, file.clone().into(), Object::new()))).await?;
-        if result.success() { Ok(result.output.to_text()) } else { Err(unreadable(&result.error)) }
+        let offer = offer
+            .ok_or_else(|| unreadable(file, "text", "it is not UTF-8 text, nor a document that `unpack` reads"))?;
+        Ok(self.read_with(offer, file, "text").await?.to_text())
     }
+
+    async fn read_with(&mut self, offer: Arc<Offer>, file: &Arc<File>, what: &str) -> Result<Value, Fault> {
+        let result = self.perform(Effect::Call(Call::new(offer, file.clone().into(), Object::new()))).await?;
+        if result.success() { Ok(result.output) } else { Err(unreadable(file, what, &result.error)) }
+    }
+}
+
+fn unreadable(file: &File, what: &str, why: &str) -> Fault {
+    Fault::new("unreadable-file", format!("{} could not be read as {what}: {why}", file.name()))
 }
 
 fn how_many(count: &Value) -> Result<usize, Fault> {

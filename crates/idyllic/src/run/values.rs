@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use promptscript_core::table::parse_csv;
 use promptscript_core::{EcoString, Fault, File, Inputs, Object, Value};
 
 use crate::check::no_field;
@@ -29,13 +28,11 @@ pub fn field(value: &Value, file: Option<&Arc<File>>, name: &str) -> Result<Valu
     found.cloned().ok_or_else(|| no_field(name, names.iter()))
 }
 
-/// The items of a list, the rows of a table, or the lines of a text without their bullets.
-pub fn items(value: &Value, file: Option<&Arc<File>>) -> Result<Vec<Value>, Fault> {
-    let is_table = file.is_some_and(|file| matches!(file.extension().as_str(), "csv" | "tsv"));
+/// The items of a list, or the lines of a text without their bullets.
+pub fn items(value: &Value) -> Result<Vec<Value>, Fault> {
     match parsed(value) {
         Value::Null => Ok(Vec::new()),
         Value::List(items) => Ok(items.into_vec()),
-        Value::Text(text) if is_table => items(&parse_csv(&text, None)?, None),
         Value::Text(text) => {
             let lines = text.lines().map(str::trim).map(|line| list_item(line).unwrap_or(line));
             Ok(lines.filter(|line| !line.is_empty()).map(Value::from).collect())

@@ -6,7 +6,7 @@ use promptscript_core::{EcoString, nearest};
 
 use super::marks::{self, COMMENT_CLOSE, COMMENT_OPEN, after_word, is_blank};
 use super::paragraph::Until;
-use super::{MAX_DEPTH, Parser};
+use super::{MAX_DEPTH, MAX_NODES, Parser};
 use crate::names::{TIME, listed};
 use crate::tree::{Body, Kind, Node, Target};
 
@@ -52,6 +52,12 @@ impl<'a> Parser<'a, '_> {
         let mut nodes = Vec::new();
         loop {
             self.skip(char::is_whitespace);
+            self.count += usize::from(!self.rest().is_empty());
+            if self.count > MAX_NODES && !self.gave_up {
+                let message = format!("the document has more than {MAX_NODES} paragraphs");
+                self.problems.error(&self.here(), "too-large", message, "keep data in a file, and make that an object");
+                (self.at, self.gave_up) = (self.text.len(), true);
+            }
             if self.rest().starts_with(COMMENT_OPEN) {
                 nodes.push(self.comment());
                 continue;

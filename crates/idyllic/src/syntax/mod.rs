@@ -20,6 +20,9 @@ use crate::tree::{Directive, Node};
 /// How deeply blocks may nest. A deeper tree could not be read back from its JSON.
 pub const MAX_DEPTH: usize = 32;
 
+/// How many paragraphs and blocks a text may have. Each takes about a kilobyte once it is checked.
+const MAX_NODES: usize = 100_000;
+
 /// Reads a text. It always gives nodes, which have no ids yet.
 pub fn parse(source: &Source, names: &mut Names) -> (Vec<Node>, Problems) {
     let text = source.text();
@@ -27,6 +30,7 @@ pub fn parse(source: &Source, names: &mut Names) -> (Vec<Node>, Problems) {
         text,
         at: text.len() - text.trim_start_matches('\u{feff}').len(),
         depth: 0,
+        count: 0,
         gave_up: false,
         names,
         problems: Problems::new(source.clone()),
@@ -51,6 +55,8 @@ struct Parser<'a, 'r> {
     text: &'a str,
     at: usize,
     depth: usize,
+    /// How many nodes have been begun.
+    count: usize,
     /// Whether the rest was skipped, which leaves blocks open through no fault of theirs.
     gave_up: bool,
     names: &'a mut Names<'r>,

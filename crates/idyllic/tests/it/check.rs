@@ -64,6 +64,8 @@ fn each_mistake_is_reported_once_with_the_way_out() {
         ("for each x in @diary { Read it. }", "malformed-block", "line of its own"),
         ("decision {\ncase: a { Go. }\n}", "malformed-block", "line of its own"),
         ("Draft a reply\n@send the reply.", "call-in-prose", "blank line"),
+        ("@send(\"a\")\n# approve", "spaced-directive", "`#approve`"),
+        ("Draft it # as(reply)", "spaced-directive", "`#as(reply)`"),
         ("Draft it.#approve", "attached-mark", "space"),
         ("总结@diary的内容", "attached-mark", "space"),
         ("Compare @diary,@budget, for zoë@diary.org and [this](#only).", "attached-mark", "space"),

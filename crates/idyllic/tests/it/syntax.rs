@@ -138,6 +138,12 @@ fn nesting_is_capped_at_a_depth_that_can_be_stored() {
     assert_eq!(check(&Source::new("main.idyllic.json", deep), &project()).diagnostics[0].code, "invalid-tree");
 }
 
+#[test]
+fn a_text_of_too_many_paragraphs_is_one_error() {
+    let errors = check(&source(&"---\n".repeat(100_001)), &project()).diagnostics;
+    assert_eq!(errors.iter().map(|error| error.code.as_str()).collect::<Vec<_>>(), ["too-large"]);
+}
+
 const WORDS: [&str; 40] = [
     "word",
     "Word",

@@ -233,3 +233,26 @@ fn hardening_keeps_the_limits_on_a_model_that_still_reads_and_the_layout_of_the_
     assert_eq!(project.cli(&["doc", "harden", "main.idyllic", "3", "--yes"]).code, 0);
     assert_eq!(project.read("main.idyllic"), "@echo( \"private\" )\n\n@look(input: {a topic}) #only #fast\n");
 }
+
+#[test]
+fn a_loop_goes_through_the_rows_of_a_workbook_or_of_a_supplied_table() {
+    let project = Scratch::new("workspace = ['data']\n[objects.staff]\nfile = 'data/staff.xlsx'");
+    let write = r#"give [{Name: "Ann"}, {Name: "Bo"}] to spreadsheet.mod.write with file="data/staff.xlsx";"#;
+    assert_eq!(project.run(write, &[]).code, 0);
+    project.write("staff.csv", "name\nAnn\nBo\n");
+    for (source, given) in [("staff", &[][..]), ("input.file", &["--file", "staff.csv"])] {
+        project.write("main.idyllic", format!("for each row in @{source} {{\n@echo(@row.name)\n}}"));
+        let ran = project.cli(&[&["run", "main.idyllic", "--json"], given].concat());
+        assert_eq!(ran.outputs(), json!([["Ann", "Bo"]]));
+    }
+}
+
+#[test]
+fn a_paragraph_that_answers_from_excerpts_says_so() {
+    let project = Scratch::new("[objects.log]\nfile = 'log.txt'");
+    let _model = script(&project, json!(["Seven."]));
+    project.configure("window = 2000");
+    project.write("log.txt", "a line\n".repeat(5000));
+    project.write("main.idyllic", "How many lines has @log?");
+    assert!(project.cli(&["run", "main.idyllic"]).stderr.contains("sees excerpts"));
+}
