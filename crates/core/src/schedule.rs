@@ -51,11 +51,15 @@ impl Schedule {
         let mut words: Vec<String> = Vec::new();
         for word in phrase.split(|c: char| c.is_whitespace() || c == ',').filter(|word| !word.is_empty()) {
             let lower = word.to_lowercase().replace("a.m.", "am").replace("p.m.", "pm");
-            if word.contains('/') || lower == "utc" {
+            if (word.contains('/') && !word.contains('*')) || lower == "utc" {
                 let found = TimeZone::get(word).map_err(|_| refuse(format!("there is no time zone `{word}`")))?;
                 if zone.replace(found).is_some() {
                     return Err(refuse("it names two time zones".into()));
                 }
+            } else if is_zone_abbreviation(word) {
+                return Err(refuse(format!(
+                    "a time zone is named by a place, such as Europe/Paris, and not as `{word}`"
+                )));
             } else if let ("am" | "pm", Some(hour)) = (lower.as_str(), words.last_mut()) {
                 hour.push_str(&lower);
             } else if !FILLERS.contains(&lower.as_str()) {
@@ -63,7 +67,8 @@ impl Schedule {
             }
         }
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
-        let rule = period(&words).unwrap_or_else(|| calendar(&words)).map_err(refuse)?;
+        let by_days = || calendar(&words).map_err(|why| other_form(&words).map_or(why, String::from));
+        let rule = period(&words).unwrap_or_else(by_days).map_err(refuse)?;
         Ok(Self { rule, zone })
     }
 
@@ -112,6 +117,28 @@ impl Days {
             Self::OfWeek(days) => days.contains(&date.weekday().to_monday_zero_offset()),
             Self::OfMonth(days) => days.iter().any(|&day| day.min(date.days_in_month()) == date.day()),
         }
+    }
+}
+
+/// Whether a word is like `PST`, `CEST` or `UTC+2`.
+fn is_zone_abbreviation(word: &str) -> bool {
+    let is_capitals = (3..=4).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let is_day = weekday(&word.to_lowercase()).is_some() || word == "LAST";
+    (is_capitals && word.ends_with('T') && !is_day) || word.starts_with("UTC") || word.starts_with("GMT")
+}
+
+/// Why words that are not a plain period cannot be days and times either, if they hold a period or are cron's.
+fn other_form(words: &[&str]) -> Option<&'static str> {
+    let counts = |units: &[&str]| {
+        words.windows(2).any(|pair| pair[0].parse::<u8>().is_ok() && units.iter().any(|unit| pair[1].starts_with(unit)))
+    };
+    match words {
+        _ if words.iter().any(|word| word.contains('*')) => Some("cron's fields are not read"),
+        _ if counts(&["days", "weeks", "months"]) => Some("a period is in hours at most; name the days instead"),
+        _ if counts(&["min", "hour", "sec"]) || words.contains(&"hour") || words.contains(&"hourly") => {
+            Some("a period cannot be kept to certain days or hours; list the times instead")
+        }
+        _ => None,
     }
 }
 
@@ -167,8 +194,8 @@ fn calendar(words: &[&str]) -> Result<Rule, String> {
         }
     }
     let days = match (monthly, week.is_empty()) {
-        _ if times.is_empty() => return Err("it has no time of day".into()),
         (true, false) => return Err("it mixes days of the week with days of the month".into()),
+        _ if times.is_empty() => return Err("it has no time of day".into()),
         (true, true) if month.is_empty() => return Err("it does not say which day of the month".into()),
         (true, true) => Days::OfMonth(month),
         (false, false) => Days::OfWeek(week),
@@ -300,6 +327,11 @@ mod tests {
             ("wensday 9am", "Wednesday"),
             ("every 0 minutes", "whole number"),
             ("daily 9am Mars/Olympus", "no time zone"),
+            ("weekdays 9am PST", "named by a place"),
+            ("daily 9am UTC+2", "named by a place"),
+            ("*/5 9 * * 1-5", "cron"),
+            ("every 2 weeks", "name the days"),
+            ("every 15 min on weekdays", "list the times"),
         ] {
             let message = Schedule::parse(phrase).unwrap_err().message;
             assert!(message.contains(reason), "{message}");

@@ -15,6 +15,9 @@ const SIZE: [(&str, u64); 7] = [
 
 /// Reads `300ms`, `1.5s`, `5m`, `12h` or `2d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    if text.trim_end().ends_with('M') {
+        return Err(format!("`{text}` could be minutes or months: write 6m for minutes, or 180d for days"));
+    }
     parse(text, &TIME)
         .map(Duration::from_millis)
         .ok_or_else(|| format!("`{text}` is not a duration: write a number and ms, s, m, h or d, as in 30s"))

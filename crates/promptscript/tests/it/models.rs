@@ -255,3 +255,11 @@ fn like_reports_the_accuracy_of_labelled_rows() {
     project.write("rows.jsonl", row("hello", true) + "\n{\"text\": \"alone\"}");
     assert!(project.cli(&["like", "--pairs", "rows.jsonl"]).stderr.contains("rows.jsonl:2"));
 }
+
+#[test]
+fn a_limit_on_cost_needs_a_price() {
+    let project = Scratch::new("[limits]\ncost = 1.0");
+    let model = project.serve("main", |request| says(request, "hi"));
+    assert!(project.run(r#"give "a" to llm.mod as $r; outputText($r);"#, &[]).error("invalid").contains("no price"));
+    assert!(model.requests().is_empty());
+}

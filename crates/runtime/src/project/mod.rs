@@ -5,7 +5,7 @@ mod listing;
 mod tables;
 mod triggers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -80,7 +80,7 @@ pub struct Route {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct ProjectFile {
-    workspace: Vec<String>,
+    workspace: Vec<Spanned<String>>,
     timezone: Option<Spanned<EcoString>>,
     retention: Option<Spanned<String>>,
     limits: Limits,
@@ -126,12 +126,32 @@ impl Project {
             let message = format!("`{}` is not a time zone", zone.get_ref());
             return Err(wrong(zone.span(), message).hint("write an IANA name, such as \"Europe/London\""));
         }
+        if let Some(zone) =
+            file.timezone.as_ref().filter(|zone| ["EST", "MST"].contains(&&*zone.get_ref().to_uppercase()))
+        {
+            let message =
+                format!("`{}` has no summer time, so it would be an hour out for half the year", zone.get_ref());
+            return Err(wrong(zone.span(), message).hint("name a place, such as \"America/New_York\""));
+        }
+        if let Some(folder) = file.workspace.iter().find(|folder| folder.get_ref().split('/').next() == Some("~")) {
+            let message = "`~` does not stand for the home folder here".into();
+            return Err(wrong(folder.span(), message).hint("write the whole path, or one from the project folder"));
+        }
         let retention = match &file.retention {
             None => Duration::from_secs(30 * 86_400),
             Some(text) if text.get_ref() == "forever" => Duration::MAX,
             Some(text) => units::parse_duration(text.get_ref()).map_err(|message| wrong(text.span(), message))?,
         };
-        for settings in file.models.values() {
+        for (name, settings) in &file.models {
+            // A slip here would quietly leave the role to the embedded model.
+            let letters = |name: &str| name.to_lowercase().chars().collect::<BTreeSet<_>>();
+            let is_slip_for = |role: &&str| {
+                !file.models.contains_key(*role) && name.len() == role.len() && letters(name) == letters(role)
+            };
+            if let Some(role) = [MAIN, FAST].into_iter().find(is_slip_for) {
+                let message = format!("nothing uses the model role `{name}`");
+                return Err(wrong(settings.span(), message).hint(format!("did you mean `{role}`?")));
+            }
             let named = [&settings.get_ref().fallback, &settings.get_ref().cascade].into_iter().flatten();
             if let Some(role) = named.into_iter().find(|r| !file.models.contains_key(*r) && *r != MAIN && *r != FAST) {
                 let message = format!("there is no model role `{role}`");
@@ -144,7 +164,7 @@ impl Project {
         });
         let mut project = Self {
             root,
-            workspace: file.workspace,
+            workspace: file.workspace.into_iter().map(Spanned::into_inner).collect(),
             limits: file.limits,
             timezone: file.timezone.map(Spanned::into_inner),
             retention,

@@ -21,6 +21,9 @@ pub(super) const EXISTING: &str = "existing";
 /// The endings that programs give a file until they have finished writing it.
 const UNFINISHED: [&str; 6] = [".part", ".partial", ".crdownload", ".download", ".tmp", "~"];
 
+/// What Windows leaves in folders.
+const LITTER: [&str; 2] = ["thumbs.db", "desktop.ini"];
+
 /// The stamps of files, by their paths from the project folder.
 type Listing = HashMap<String, String>;
 
@@ -47,7 +50,8 @@ impl Place {
         let counts = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy().to_lowercase();
             let passing = name.starts_with("~$") || UNFINISHED.iter().any(|ending| name.ends_with(ending));
-            entry.depth() == 0 || !(name.starts_with('.') || passing || name == PROJECT_FILE)
+            entry.depth() == 0
+                || !(name.starts_with('.') || passing || name == PROJECT_FILE || LITTER.contains(&&*name))
         };
         let mut listing = Listing::new();
         let depth = if self.recursive { usize::MAX } else { 1 };
@@ -55,6 +59,10 @@ impl Place {
             // A folder that is unreadable for a while must not look empty, or all of it would fire again.
             let entry = entry.map_err(|error| failed(error.into()))?;
             let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.is_file()) else { continue };
+            // Firefox keeps a download's name with an empty file.
+            if metadata.len() == 0 && entry.path().with_added_extension("part").exists() {
+                continue;
+            }
             let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
             let path = crate::system::spelt(entry.path().strip_prefix(root).unwrap_or(entry.path()));
             listing.insert(path, stamp(metadata.len(), modified.unwrap_or_default().as_nanos() as u64));

@@ -118,6 +118,11 @@ impl Runtime {
         }
         for (name, judges, certain, place) in needs {
             let role = self.models.role(name).map_err(|fault| fault.at(place.clone()))?;
+            if workflow.limits().cost.is_some() && !role.embedded && role.settings.price.is_none() {
+                let hint = "give its table a `price = { input = 3, output = 15 }` for a million tokens, or zeros";
+                let message = format!("the limit `cost` cannot be kept, because the model `{name}` has no price");
+                return Err(Fault::new("invalid-project", message).hint(hint).at(place.clone()));
+            }
             let judge = role.judge.as_ref().filter(|_| judges);
             if (certain || !role.embedded) && ready.insert((name, judge.is_some())) {
                 let prepared = match judge {
