@@ -36,7 +36,7 @@ impl<'a> Planner<'a> {
 
     /// The end of the run that a request's id has already started, if it has, so that nothing is planned twice.
     pub async fn rejoin(&self, start: &Start) -> Option<End> {
-        let joined = self.runtime.rejoin(start.request_id.as_ref()?, self.observer).await;
+        let joined = self.runtime.rejoin(&start.request_key()?, self.observer).await;
         joined.unwrap_or_else(|fault| Some(End::refuse([fault.into()], self.observer)))
     }
 

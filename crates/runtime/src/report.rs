@@ -199,6 +199,9 @@ pub struct Usage {
     pub ai_calls: u64,
     pub tokens: u64,
     pub failed_calls: u64,
+    /// How many outcomes a rerun took from earlier runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reused: u64,
     /// Of the models that have a price.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cost: f64,

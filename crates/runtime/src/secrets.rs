@@ -1,6 +1,6 @@
 //! Keeping secrets out of outcomes, traces and prompts.
 
-use promptscript_core::{CallResult, EcoString, Fault, Message, Object, Part, Prompt, Value};
+use promptscript_core::{CallResult, EcoString, Fault, Inputs, Message, Object, Part, Prompt, Value};
 
 const MARK: &str = "[redacted]";
 /// A shorter value would match ordinary text.
@@ -21,6 +21,10 @@ const TELLING: [&str; 13] = [
     "AUTH",
     "DSN",
 ];
+
+/// The kinds of `…_KEY` that name a field or a queue, and open nothing.
+const PLAIN_KEYS: [&str; 10] =
+    ["SORT", "PRIMARY", "FOREIGN", "PARTITION", "UNIQUE", "GROUP", "CACHE", "ROUTING", "PROJECT", "PUBLIC"];
 
 /// The values to hide, longest first.
 #[derive(Clone, Default)]
@@ -56,8 +60,9 @@ impl Secrets {
         };
         let has_password = url::Url::parse(&value).is_ok_and(|url| url.password().is_some());
         let is_secret = has_password || value.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random);
-        if !is_path && (is_secret || name.split('_').any(|word| TELLING.iter().any(|telling| word.ends_with(telling))))
-        {
+        let plain_key = name.strip_suffix("_KEY").filter(|rest| PLAIN_KEYS.iter().any(|kind| rest.ends_with(kind)));
+        let is_telling = |word: &str| TELLING.iter().any(|telling| word.ends_with(telling));
+        if !is_path && (is_secret || plain_key.unwrap_or(&name).split('_').any(is_telling)) {
             self.add(variable);
         }
     }
@@ -76,6 +81,12 @@ impl Secrets {
         }
     }
 
+    /// Whether redaction would change the data that a run is given.
+    pub(crate) fn are_in(&self, inputs: &Inputs) -> bool {
+        !self.0.is_empty()
+            && (inputs.data.iter().any(|data| self.is_in(data)) || self.is_in(&inputs.params.clone().into()))
+    }
+
     fn is_in(&self, value: &Value) -> bool {
         match value {
             Value::Text(text) => self.shows(text),
@@ -92,6 +103,7 @@ impl Secrets {
         match value {
             Value::Text(text) => self.text(text),
             Value::List(items) => *items = items.iter().map(|item| self.cleaned(item)).collect(),
+            Value::Object(object) if object.is_row() => *object = self.object(object).into_row(),
             Value::Object(object) => *object = self.object(object),
             _ => {}
         }

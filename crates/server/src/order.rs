@@ -102,11 +102,7 @@ impl Order {
             event: self.event.take().map(event),
         };
         let session = scope.session.clone().or(self.session.take());
-        // Or one session could be given another's run by guessing its id.
-        let request_id = self.request_id.take().map(|id| match &session {
-            Some(session) => serde_json::json!([session, id]).to_string(),
-            None => id,
-        });
+        let request_id = self.request_id.take();
         Ok((Start { inputs, session, request_id, from_outside: scope.is_guest, ..Start::default() }, program))
     }
 }

@@ -33,8 +33,8 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 )]
 async fn start_run(State(app): State<App>, scope: Scope, mut order: Order) -> Result<Response, ApiError> {
     let (start, program) = order.take(&scope)?;
-    if let Some(id) = start.request_id.as_ref().filter(|_| !order.plan_only)
-        && let Some(first) = app.runtime().run_of(id)?
+    if let Some(id) = start.request_key().filter(|_| !order.plan_only)
+        && let Some(first) = app.runtime().run_of(&id)?
     {
         return answer(&app, StatusCode::OK, &app.hub.resume(&first).await?, order.wait).await;
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::NonEmptyStringValueParser;
 use promptscript::core::units::show_size;
 use promptscript::{
     Diagnostic, End, Fault, Inputs, Limits, Project, Runtime, Start, Trigger, Value, read_text, read_text_from,
@@ -41,10 +42,10 @@ pub struct Given {
     #[arg(long, value_name = "FILE")]
     conversation: Option<PathBuf>,
     /// Whose memory and history the run uses
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     session: Option<String>,
     /// The same id never starts a second run
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     request_id: Option<String>,
     /// Confirm a plan. It never answers an approval
     #[arg(long, short)]

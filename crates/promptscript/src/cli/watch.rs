@@ -233,6 +233,10 @@ impl<'a> Viewer<'a> {
         if end.partial && end.status != RunStatus::Waiting {
             lines.push(paint(WARY, "The run did not complete, so its output is partial."));
         }
+        if end.usage.reused > 0 {
+            let reused = count(end.usage.reused, "result");
+            lines.push(paint(DIM, format_args!("Took {reused} from the earlier run. `run` would get them afresh.")));
+        }
         if end.usage.failed_calls > 0 {
             let failed = format!(
                 "{} of {} failed: promptscript show {run}",

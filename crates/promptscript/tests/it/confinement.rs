@@ -353,3 +353,24 @@ fn text_cannot_steer_the_terminal() {
     );
     assert_eq!(ran.stderr, "a\u{fffd}[2Jb\na\u{fffd}[2Jb\n");
 }
+
+#[test]
+fn a_setting_whose_name_ends_in_key_stays_and_a_secret_in_the_input_is_told_of() {
+    let project = Scratch::new("[modules.a]\ncommand = ['true']\nenv = ['SORT_KEY', 'DB_PASSWORD']");
+    project.write("main.pscript", "outputJson(takeInJson());");
+    project.write("in.json", r#"{"amount": "postgres"}"#);
+    let mut command = project.command(&["run", "main.pscript", "--input", "in.json", "--json"]);
+    let ran = Ran::from(command.envs([("SORT_KEY", "amount"), ("DB_PASSWORD", "postgres")]).output().unwrap());
+    assert_eq!(ran.outputs(), json!([{"amount": "[redacted]"}]));
+    assert!(ran.stderr.contains("redacted-input"));
+}
+
+#[test]
+fn json_from_a_module_is_sized_before_it_is_read() {
+    let module = "[modules.a]\ncommand = ['cat', 'reply.json']\neffect = 'read'\n[limits]\noutput_size = '64KiB'";
+    let project = Scratch::new(module);
+    // It is cut short, so that reading it first would give another error.
+    project.write("reply.json", format!(r#"{{"success": true, "output": [{}"#, "0,".repeat(10_000)));
+    let ran = project.run("give 1 to a.mod as $r; outputText($r.error);", &[]);
+    assert!(ran.outputs()[0].as_str().unwrap().contains("`output_size`"), "{ran:#?}");
+}

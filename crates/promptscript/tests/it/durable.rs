@@ -131,6 +131,12 @@ fn a_request_id_starts_one_run() {
     let ends = [(); 4].map(start).map(|process| Ran::from(process.wait_with_output().unwrap()));
     assert!(ends.iter().all(|ran| ran.outputs() == json!(["send(a)"]) && ran.id() == ends[0].id()));
     assert_eq!(calls(&project, "input"), json!(["a"]));
+
+    let of_bob = project.cli(&["run", "main.pscript", "--json", "--request-id", "r1", "--session", "bob"]);
+    assert_ne!(of_bob.id(), ends[0].id());
+    project.write("other.pscript", "outputText(1);");
+    assert!(project.cli(&["run", "other.pscript", "--json", "--request-id", "r1"]).error("invalid").contains("main"));
+    assert_eq!(project.cli(&["run", "main.pscript", "--request-id", ""]).code, 2);
 }
 
 #[test]
@@ -458,6 +464,23 @@ fn a_rerun_reads_again_what_someone_else_changed_in_the_workspace() {
         }
     }
     assert_eq!((project.read("in/count.txt"), calls(&project, "input")), ("one!".into(), json!(["in/b.txt"])));
+}
+
+#[test]
+fn a_rerun_keeps_what_later_runs_remembered_and_repeats_no_change_of_its_own() {
+    let project = project("");
+    let script = |middle: &str| {
+        format!(
+            r#"give to memory.mod.get as $old with key="seen", default=[]; {middle}
+            give append($old.output, $prompt) to memory.mod.set as $new with key="seen"; outputJson($new.output);"#
+        )
+    };
+    let first = project.run(&script(r#"if ($prompt == "a") { report "down"; }"#), &["--prompt", "a"]).id();
+    assert_eq!(project.run(&script(""), &["--prompt", "b"]).outputs(), json!([["b"]]));
+    for reused in [json!(null), json!(2)] {
+        let again = project.cli(&["rerun", &first, "--json"]);
+        assert_eq!((again.outputs(), &again.end()["usage"]["reused"]), (json!([["b", "a"]]), &reused));
+    }
 }
 
 #[test]

@@ -214,7 +214,9 @@ impl Passage<'_> {
             conform(offer, call.schema.as_deref(), run.workflow.limits(), result).map_err(made)
         });
         let result = result.unwrap_or_else(CallResult::from);
-        self.extra.files.append(&mut host.finish(result.success())?);
+        if let Some(done) = host.finish(result.success())? {
+            self.extra.absorb(*done);
+        }
         Ok(result)
     }
 

@@ -78,7 +78,10 @@ impl<'a> Passage<'a> {
         }
         let (json, hash) = fingerprint(&self.request.effect);
         (self.unrecorded, self.begun.hash) = (Some(json), hash);
-        self.may_reuse().then(|| past.earlier.reuse(hash)).flatten().inspect(|_| self.extra.reused = true)
+        let reused = self.may_reuse().then(|| past.earlier.reuse(hash)).flatten()?;
+        self.extra.reused = true;
+        self.run.budget.count_reuse();
+        Some(reused)
     }
 
     /// Whether a rerun may take an earlier outcome. A file is read afresh, since it may be the fix.
@@ -135,9 +138,13 @@ impl<'a> Passage<'a> {
                 self.carry_out().await
             }
             Effect::Sleep(duration) | Effect::Deadline(duration) => self.sleep(*duration).await,
-            Effect::Object { op, .. } => {
+            Effect::Object { name, op } => {
                 if !matches!(op, StoreOp::Read | StoreOp::Last(_)) {
                     self.intend(true).await?;
+                }
+                // A log only grows, so nothing is lost by going on from an old reading of it.
+                if run.workflow.object(name).is_some_and(|object| object.kind == ObjectKind::Value) {
+                    self.extra.note(name, op);
                 }
                 self.carry_out().await
             }

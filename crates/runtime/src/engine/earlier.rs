@@ -1,6 +1,6 @@
 //! What a rerun takes over from the runs before it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use indexmap::IndexMap;
 use promptscript_core::{EcoString, EffectId, Fault, Json, Outcome};
@@ -110,6 +110,8 @@ impl Earlier {
         let mut done: IndexMap<EffectId, (i64, usize)> = IndexMap::new();
         let mut reuses: HashMap<i64, usize> = HashMap::new();
         let mut undos: IndexMap<EffectId, Undo> = IndexMap::new();
+        // The readings of each value in the memory since the run last changed it.
+        let mut readings: HashMap<EcoString, Vec<(i64, usize)>> = HashMap::new();
 
         let unfinished = walk(entry, records, |record, begun, extra, outcome| {
             let (effect, hash, changes) =
@@ -118,6 +120,9 @@ impl Earlier {
             let Some(outcome) = outcome.filter(|_| record.kind != Kind::Attempt) else { return };
             if is_unknown(&outcome) {
                 self.doubts.entry(hash).or_default().push(describe(effect));
+            }
+            if let Some(name) = &extra.remembers {
+                readings.remove(name);
             }
             if let Some(undone) = extra.undoes {
                 let undo = undos.entry(undone).or_default();
@@ -142,10 +147,23 @@ impl Earlier {
                     self.parts.entry(call).or_default().push(hash);
                 }
                 self.numbered += 1;
+                if let Some(name) = extra.recalls.filter(|_| !changes) {
+                    readings.entry(name).or_default().push((hash, self.numbered));
+                }
                 self.successes.entry(hash).or_default().push_back((self.numbered, outcome));
                 done.extend((record.kind == Kind::Done).then(|| (effect.clone(), (hash, self.numbered))));
             }
         })?;
+        // Other runs may have changed those values since, and to go on from the old ones would undo their work. But
+        // a change that was cut off may have been made, and then to read again would make it twice.
+        let may_have_remembered =
+            |effect: &EffectId| ["{\"call\"", "{\"object\""].iter().any(|kind| request(effect).starts_with(kind));
+        if !unfinished.iter().any(|(effect, begun)| begun.intents > 0 && may_have_remembered(effect)) {
+            let stale: HashSet<(i64, usize)> = readings.into_values().flatten().collect();
+            for hash in stale.iter().map(|(hash, _)| *hash).collect::<HashSet<_>>() {
+                self.successes.entry(hash).or_default().retain(|(number, _)| !stale.contains(&(hash, *number)));
+            }
+        }
         for (effect, begun) in unfinished.iter().filter(|(_, begun)| begun.intents > 0) {
             match begun.unknown {
                 true => self.doubts.entry(begun.hash).or_default().push(describe(effect)),

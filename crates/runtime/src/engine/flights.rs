@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::StreamExt;
-use futures::future::{AbortHandle, Abortable};
+use futures::future::{AbortHandle, AbortRegistration, Abortable};
 use futures::stream::FuturesUnordered;
 use promptscript_core::{BoxFuture, Effect, EffectId, Outcome, Request, Site};
 
@@ -27,6 +27,8 @@ pub(super) struct Flight {
 
 pub(super) struct Flights<'a> {
     run: &'a Run<'a>,
+    /// Those that have not begun. A machine that never blocks may start and abandon any number, as with `within`.
+    queued: Vec<(Request, AbortRegistration)>,
     futures: FuturesUnordered<Abortable<BoxFuture<'a, Landing>>>,
     pub by_id: HashMap<EffectId, Flight, foldhash::fast::RandomState>,
     deadlines: usize,
@@ -39,17 +41,17 @@ pub(super) struct Flights<'a> {
 
 impl<'a> Flights<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
-        let (futures, by_id, stragglers) = Default::default();
-        Self { run, futures, by_id, deadlines: 0, stragglers, is_urgent: false }
+        let (queued, futures, by_id, stragglers) = Default::default();
+        Self { run, queued, futures, by_id, deadlines: 0, stragglers, is_urgent: false }
     }
 
     pub fn start(&mut self, request: Request) {
-        let ((abort, registration), run, id) = (AbortHandle::new_pair(), self.run, request.id.clone());
+        let (abort, registration) = AbortHandle::new_pair();
         let (is_call, is_deadline) =
             (matches!(request.effect, Effect::Call(_)), matches!(request.effect, Effect::Deadline(_)));
         self.deadlines += usize::from(is_deadline);
-        self.by_id.insert(id.clone(), Flight { site: request.site.clone(), abort, is_call, is_deadline });
-        self.futures.push(Abortable::new(Box::pin(async move { (id, perform(run, request).await) }), registration));
+        self.by_id.insert(request.id.clone(), Flight { site: request.site.clone(), abort, is_call, is_deadline });
+        self.queued.push((request, registration));
     }
 
     /// Takes out an effect whose outcome the machine is about to be given.
@@ -63,7 +65,9 @@ impl<'a> Flights<'a> {
 
     pub fn abandon(&mut self, id: &EffectId) {
         let (run, Some(flight)) = (self.run, self.remove(id)) else { return };
-        if self.is_urgent || !lock(&run.sending).contains(id) {
+        if let Some(at) = self.queued.iter().rposition(|(request, _)| request.id == *id) {
+            self.queued.remove(at);
+        } else if self.is_urgent || !lock(&run.sending).contains(id) {
             flight.abort.abort();
         } else {
             self.stragglers.insert(id.clone(), (flight.abort, run.sleep(run.grace())));
@@ -86,11 +90,16 @@ impl<'a> Flights<'a> {
     }
 
     pub fn abandon_all(&mut self) {
+        self.queued.clear();
         self.futures.clear();
     }
 
     /// Lets the effects go on, and gives the first that ends.
     pub fn poll(&mut self, context: &mut Context) -> Option<Landing> {
+        for (request, registration) in self.queued.drain(..) {
+            let (run, id) = (self.run, request.id.clone());
+            self.futures.push(Abortable::new(Box::pin(async move { (id, perform(run, request).await) }), registration));
+        }
         while let Poll::Ready(Some(ended)) = self.futures.poll_next_unpin(context) {
             let Ok((id, outcome)) = ended else { continue };
             if self.stragglers.remove(&id).is_none() {
@@ -112,7 +121,7 @@ impl<'a> Flights<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.futures.is_empty()
+        self.queued.is_empty() && self.futures.is_empty()
     }
 
     /// Whether nothing can happen until a person answers.

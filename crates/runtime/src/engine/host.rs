@@ -32,7 +32,8 @@ pub(super) struct CallHost<'a> {
 #[derive(Default)]
 struct State<'a> {
     task: Option<Box<Tracker<'a>>>,
-    files: Vec<EcoString>,
+    /// The files that it has made, and the memory that it has used.
+    done: Option<Box<Extra>>,
     has_asked: bool,
     /// How many times it has used the memory.
     memory_uses: u32,
@@ -139,14 +140,14 @@ impl<'a> CallHost<'a> {
         }
     }
 
-    /// Ends the task, and gives the files that the call made.
-    pub fn finish(self, success: bool) -> Result<Vec<EcoString>, Halt> {
-        let State { task, files, halt, .. } = std::mem::take(&mut *lock(&self.state));
+    /// Ends the task, and gives what else the call did.
+    pub fn finish(self, success: bool) -> Result<Option<Box<Extra>>, Halt> {
+        let State { task, done, halt, .. } = std::mem::take(&mut *lock(&self.state));
         if let Some(mut task) = task {
             task.update(if success { TaskState::Finish } else { TaskState::Fail });
         }
         // A write's answer is never thrown away, or nobody would know what became of it.
-        halt.filter(|_| self.offer.effect != EffectKind::Write).map_or(Ok(files), |halt| Err(*halt))
+        halt.filter(|_| self.offer.effect != EffectKind::Write).map_or(Ok(done), |halt| Err(*halt))
     }
 
     fn halt(&self, halt: Halt) -> Fault {
@@ -164,7 +165,7 @@ impl<'a> CallHost<'a> {
         let room = self.run.budget.hold_file().map_err(|fault| self.halt(Halt::Limit(fault)))?;
         let file = make()?;
         room.file(file.path.clone());
-        lock(&self.state).files.push(file.path.clone());
+        lock(&self.state).done.get_or_insert_default().files.push(file.path.clone());
         Ok(file)
     }
 
@@ -261,9 +262,10 @@ impl Host for CallHost<'_> {
 
     fn memory(&self, name: &str, op: StoreOp) -> Result<Value, Failure> {
         let key = {
-            let uses = &mut lock(&self.state).memory_uses;
-            *uses += 1;
-            format!("{} {uses}", self.key())
+            let mut state = lock(&self.state);
+            state.done.get_or_insert_default().note(name, &op);
+            state.memory_uses += 1;
+            format!("{} {}", self.key(), state.memory_uses)
         };
         Ok(self.run.runtime.store()?.apply(&self.scope(), name, &op, &key)?.0)
     }

@@ -21,7 +21,7 @@ pub struct Start {
     pub inputs: Inputs,
     /// Whose memory and logs it uses.
     pub session: Option<EcoString>,
-    /// A second start with the same id joins the first run, and starts none.
+    /// A second start with the same id and session joins the first run, and starts none.
     pub request_id: Option<String>,
     /// Whether the prompt comes from someone other than the operator, so that an address in it is not trusted.
     pub from_outside: bool,
@@ -33,6 +33,17 @@ impl Start {
     pub fn prompt(prompt: &str) -> Self {
         Self { inputs: Inputs { prompt: prompt.into(), ..Inputs::default() }, ..Self::default() }
     }
+
+    /// What [`Runtime::run_of`] knows its request by. It holds the session, or one could be given another's run.
+    pub fn request_key(&self) -> Option<String> {
+        let id = self.request_id.as_ref()?;
+        Some(self.session.as_ref().map_or_else(|| id.clone(), |session| to_json(&(session, id))))
+    }
+}
+
+/// A document's text and its tree count as one.
+fn is_same_file(one: &str, other: &str) -> bool {
+    one.trim_end_matches(".json") == other.trim_end_matches(".json")
 }
 
 /// A warning for an event that the workflow has no handler for, which is most likely a slip in its name.
@@ -58,6 +69,10 @@ impl Runtime {
             Ok(Ok(owned)) => {
                 self.drive(owned, observer).await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
             }
+            Ok(Err(first)) if !is_same_file(&first.workflow, workflow.source().name()) => {
+                let message = format!("that request id has already started run {} of {}", first.id, first.workflow);
+                Refusal::from(Fault::new("request-id-taken", message).hint("give each request its own")).end(observer)
+            }
             Ok(Err(first)) => Box::pin(self.join(first, observer)).await,
             Err(refusal) => refusal.end(observer),
         }
@@ -80,7 +95,13 @@ impl Runtime {
         start: Start,
         observer: &dyn Observer,
     ) -> Result<(Header, Option<String>), Refusal> {
-        let Start { mut inputs, session, request_id, from_outside, planning } = start;
+        let request = start.request_key();
+        let Start { mut inputs, session, from_outside, planning, .. } = start;
+        if self.secrets.are_in(&inputs) {
+            let message = "the input holds the value of a secret variable, which now reads `[redacted]`";
+            let hint = "if that variable is only a setting, give it a name with no KEY, TOKEN, SECRET or PASS in it";
+            observer.event(RunEvent::Diagnostic(Diagnostic::warning("redacted-input", message).hint(hint)));
+        }
         self.secrets.text(&mut inputs.prompt);
         inputs.params = self.secrets.object(&inputs.params);
         let values =
@@ -93,7 +114,7 @@ impl Runtime {
         let session = session.or(timers_chat);
         self.preflight(workflow, &mut inputs, observer).await?;
         let header = Header { planning, ..self.header(workflow, inputs, now(), session, !from_outside) };
-        Ok((header, request_id))
+        Ok((header, request))
     }
 
     /// Turns the path in a folder's event into a file, and gives the session that a timer's run belongs to.

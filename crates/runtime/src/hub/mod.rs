@@ -94,7 +94,7 @@ impl Hub {
 
     /// Starts a run, and returns once it is in the journal. A request id that is known gives its first run.
     pub async fn start(self: &Arc<Self>, workflow: Workflow, start: Start) -> Result<Started, Vec<Diagnostic>> {
-        let _turn = match &start.request_id {
+        let _turn = match &start.request_key() {
             None => None,
             Some(id) => {
                 let turn = self.turn(format!("request {id}")).await;

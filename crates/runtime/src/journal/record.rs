@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use promptscript_core::{EcoString, EffectId, Inputs, Setup, is_default};
+use promptscript_core::{EcoString, EffectId, Inputs, Setup, StoreOp, is_default};
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -90,9 +90,29 @@ pub(crate) struct Extra {
     pub tokens: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub cost: f64,
+    /// The value in the memory that it read, and the one that it changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recalls: Option<EcoString>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub remembers: Option<EcoString>,
     /// The files that were made.
     #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<EcoString>,
+}
+
+impl Extra {
+    /// Notes an operation on a value in the memory.
+    pub fn note(&mut self, name: &str, op: &StoreOp) {
+        let is_read = matches!(op, StoreOp::Read | StoreOp::Last(_));
+        *if is_read { &mut self.recalls } else { &mut self.remembers } = Some(name.into());
+    }
+
+    /// Takes in what a call did besides giving its result.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.files.append(&mut other.files);
+        self.recalls = other.recalls.or(self.recalls.take());
+        self.remembers = other.remembers.or(self.remembers.take());
+    }
 }
 
 /// What a run was started with.
