@@ -179,7 +179,7 @@ impl<'a> Budget<'a> {
     pub async fn agree(&self, items: &[Item]) -> Result<(), Fault> {
         let Some(tab) = &self.tab else { return Ok(()) };
         let own = lock(&self.spent).tally();
-        let needed = if std::env::var("MUT").is_ok_and(|m| m.contains("tab")) { own } else { own + tab.post().await? };
+        let needed = own + tab.post().await?;
         items.iter().try_for_each(|item| self.check(*item, needed))
     }
 
