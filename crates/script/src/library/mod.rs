@@ -235,7 +235,12 @@ fn parse_csv(context: &mut Context, args: Args) -> Result<Value, Fault> {
             |_| Fault::new(INVALID, "the separator must be one character").hint("write \",\", \";\" or \"\\t\"");
         separator.parse::<char>().map_err(unfit)
     });
-    let table = Table::find(Csv::split(&args.text(0)?, separator.transpose()?)?.rows, None)?.table;
+    let found = Table::find(Csv::split(&args.text(0)?, separator.transpose()?)?.rows, None)?;
+    if let Some(doubt) = found.doubt().filter(|_| !context.memo.told_of_header) {
+        context.actions.push(Action::Event(Event::Feedback(eco_format!("In parseCsv(), {doubt}."))));
+        context.memo.told_of_header = true;
+    }
+    let table = found.table;
     // Only the author knows whether that row is data, and a sum that counts it is wrong by half.
     if let Some(label) = table.total_row().filter(|_| !context.memo.told_of_total) {
         let remark = eco_format!("The table's last row, `{label}`, looks like a total. parseCsv() kept it as a row.");

@@ -21,6 +21,8 @@ pub struct Memo {
     pub latest_null: Option<Absence>,
     /// Whether the user has been told of a table that ends in a total.
     pub told_of_total: bool,
+    /// Whether the user has been told of a table whose header was in doubt.
+    pub told_of_header: bool,
 }
 
 /// A reason for a null.

@@ -101,6 +101,13 @@ fn a_long_text_is_indexed_as_its_characters_are() {
 }
 
 #[test]
+fn a_header_that_is_not_the_first_row_is_remarked_on_once() {
+    let ran = gives(r#"repeat 2 { outputJson(parseCsv("name,,\nAnn,x,y\nBo,z,w").length); }"#, "1,1");
+    let remarks = ran.events.iter().filter(|event| matches!(event, Event::Feedback(said) if said.contains("row 2")));
+    assert_eq!(remarks.count(), 1);
+}
+
+#[test]
 fn a_total_row_is_kept_and_remarked_on_once() {
     let remarks = |table: &str| {
         let ran = gives(&format!("repeat 2 {{ outputJson(parseCsv(\"{table}\").length); }}"), "2,2");
