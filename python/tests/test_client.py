@@ -153,7 +153,7 @@ class Client(unittest.TestCase):
     def test_each_kind_of_answer_reaches_the_workflow(self) -> None:
         sent = self.sender()
         script = """give "Draft" to approve.mod as $text; give "Size?" to ask.mod as $size with choices=[1, 2];
-            give "Again?" to approve.mod as $no; give $text to send.mod with to=takeInText();
+            give "Again?" to approve.mod as $no else { } give $text to send.mod with to=takeInText();
             return [$text.metadata.by, $size.output, $no.metadata.reason];"""
         run = self.start(script, input="x@elsewhere.test")
         for event in run:

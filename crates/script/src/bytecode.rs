@@ -54,11 +54,30 @@ pub enum Preset {
     Param(EcoString, Value),
 }
 
+/// Which operands were read out of a list or an object, and so may be texts that stand for numbers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cells {
+    pub left: bool,
+    pub right: bool,
+    /// Whether two such texts are in doubt, and not only one beside a number.
+    pub both: bool,
+}
+
+/// What is wanted of a text whose first characters may have been dropped.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Look {
+    /// Its length, or one character.
+    Part,
+    Slice,
+    /// To drop more.
+    Drop,
+}
+
 /// What an assignment to a part of a value does to that part.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
     Set,
-    Add,
+    Add(Cells),
     Subtract,
     Append,
     /// Appends, to an empty list if there is none.
@@ -138,7 +157,21 @@ pub enum Op {
         to: Reg,
         args: Args,
     },
-    /// Makes a variable whole, if anything waits to go before it.
+    /// A short cut for the next instruction, or the next two for a `Drop`. Its first argument is a variable, and its
+    /// last the register that may count the characters dropped from it. Where it does not apply, it makes that whole.
+    Peek {
+        look: Look,
+        to: Reg,
+        args: Args,
+    },
+    /// Refuses the operands of the next `+`, or else `==`, if one is a text that was surely meant as a number.
+    CheckCells {
+        adds: bool,
+        a: Operand,
+        b: Operand,
+        cells: Cells,
+    },
+    /// Makes a variable whole, if anything waits to go before it or to be dropped from it.
     JoinFront {
         to: Reg,
         front: Reg,
@@ -157,11 +190,13 @@ pub enum Op {
         to: Reg,
         entries: Args,
     },
-    /// Reads the path of a value and its keys. If `lenient`, a part of null is null.
+    /// Reads the path of a value and its keys. If `lenient`, a part of null is null. If it `moves`, the part is about
+    /// to be replaced, and a large one is taken out.
     Get {
         to: Reg,
         path: Args,
         lenient: bool,
+        moves: bool,
     },
     /// Changes a variable in place. The path is the variable, its keys, and last the new value.
     Update {
@@ -362,6 +397,8 @@ pub struct CallSite {
     pub policy: [bool; 3],
     /// Whether it has an `else`, so that its failure does not end a transaction.
     pub handled: bool,
+    /// Whether its failure is an error outside a transaction too.
+    pub must_succeed: bool,
     /// The register of its `as`.
     pub binding: Option<Reg>,
     /// The closure of its `undo`.

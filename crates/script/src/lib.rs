@@ -12,6 +12,7 @@ mod library;
 mod machine;
 mod ops;
 mod report;
+mod spelling;
 pub mod survey;
 mod syntax;
 mod unit;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ecow::EcoString;
 use promptscript_core::{CallResult, Diagnostic, Fault, Object, Type, Value};
 
+use crate::spelling;
 use crate::syntax::ast::{Expr, ExprKind, Operator};
 
 /// The code of an error about a value of the wrong type.
@@ -126,7 +127,8 @@ pub fn mismatch(needs: impl std::fmt::Display, value: &Value) -> Fault {
         Value::Null => ("null".into(), NULL_HINT),
         Value::Text(text) => {
             let given = format!("the text \"{}\"", promptscript_core::excerpt(text, 40));
-            (given, "toNumber(…) and parseJson(…) read other values out of text")
+            let other = "toNumber(…) and parseJson(…) read other values out of text";
+            (given, if spelling::is_time(text) { spelling::TIME_HINT } else { other })
         }
         Value::File(file) => (format!("the file {}", file.name()), "unpack.mod reads a file's text"),
         other => (other.described(), "outputJson(…) shows what a value holds"),
@@ -203,7 +205,7 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool, Fault> {
 pub fn order(left: &Value, right: &Value) -> Result<Ordering, Fault> {
     let (left, right) = (payload(left)?, payload(right)?);
     if let (Value::Text(a), Value::Text(b)) = (left, right) {
-        return Ok(a.cmp(b));
+        return spelling::order(a, b);
     }
     match (left.as_f64(), right.as_f64()) {
         // Adding zero turns -0 into 0, and the digits part whole numbers that round to one float.
@@ -215,6 +217,11 @@ pub fn order(left: &Value, right: &Value) -> Result<Ordering, Fault> {
             Err(mismatch("only two numbers or two texts have an order", odd))
         }
     }
+}
+
+/// Refuses two values that are not both numbers or both texts.
+pub fn have_order(left: &Value, right: &Value) -> Result<(), Fault> {
+    if payload(left)?.as_str().and(payload(right)?.as_str()).is_some() { Ok(()) } else { order(left, right).map(drop) }
 }
 
 /// One of the six exact comparisons. Numbers that print alike are equal.

@@ -145,6 +145,7 @@ impl<'a> Checker<'a> {
     fn written_argument(&mut self, builtin: &Builtin, index: usize, arg: &Expr) {
         let fault = match (builtin.name, index, arg.as_literal().and_then(Value::as_str)) {
             ("sleep", 0, _) => return self.written_duration(arg),
+            ("addTime", 1, _) => return self.unit_of_time(arg),
             ("parseJson", 0, Some(text)) => library::json(text).err(),
             ("matches", 1, Some(text)) => library::pattern(text).err(),
             _ => None,

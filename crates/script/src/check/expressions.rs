@@ -21,6 +21,7 @@ impl<'a> Checker<'a> {
                 if value.as_str().is_some() || value.as_f64().is_some() {
                     self.summary.literals.insert(value.to_text());
                 }
+                value.as_str().into_iter().for_each(|text| self.interpolation(text, expr.span));
                 Ty::of_value(value)
             }
             ExprKind::Var(var) => self.read(var, false),
@@ -62,9 +63,8 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn condition(&mut self, condition: &'a Expr) {
-        if matches!(self.tolerated(condition), Ty::Result(output) if output.shape() == Shape::Boolean) {
-            let message = "this tests whether the call succeeded, not what it answered";
-            self.warn("suspicious-condition", condition.span, message, "write `.output` or `.success` to say which");
+        if let Ty::Result(output) = self.tolerated(condition) {
+            self.bare_result(condition, &output);
         }
     }
 
@@ -104,7 +104,7 @@ impl<'a> Checker<'a> {
             Operator::Otherwise => return self.otherwise(first, rest),
             _ if op.compares() => self.ordering(whole, first, second),
             _ => {
-                let mut left = self.typed(first);
+                let (mut left, mut before) = (self.typed(first), first);
                 for (op, operand) in rest {
                     let (span, right) = (left.1.to(operand.span), self.typed(operand));
                     if matches!(op, Operator::Divide | Operator::Remainder)
@@ -112,7 +112,10 @@ impl<'a> Checker<'a> {
                     {
                         self.warn("division-by-zero", span, "this divides by zero", "change the divisor");
                     }
-                    left = (self.arithmetic(*op, left, right), span);
+                    if *op == Operator::Add {
+                        self.joined_duration(&left.0, Some(before), operand);
+                    }
+                    (left, before) = ((self.arithmetic(*op, left, right), span), operand);
                 }
                 return left.0;
             }
@@ -133,6 +136,9 @@ impl<'a> Checker<'a> {
         let Some((odd, span)) = [left, right].into_iter().find(is_odd) else { return Ty::NUMBER };
         let hint = match odd.shape() {
             Shape::Null => "give it a value first, such as 0 or \"\"",
+            Shape::Text if op == Operator::Subtract && shapes[0] == Shape::Text => {
+                "toNumber(…) reads a number out of text; for times, use addTime(…) or timeBetween(…)"
+            }
             Shape::Text => "toNumber(…) reads a number out of text",
             Shape::List if adds => "to add one item, write `$list = append($list, $item)`",
             Shape::List => "`.length` counts a list, and sum(…) adds it up",
@@ -250,10 +256,16 @@ impl<'a> Checker<'a> {
 
     /// Checks a duration that is written out.
     pub(super) fn written_duration(&mut self, expr: &Expr) {
+        match ops::constant(expr).map(|value| library::duration(&value)) {
+            Some(Err(fault)) => self.will_fail(fault, expr.span),
+            _ => self.unit_of_time(expr),
+        }
+    }
+
+    /// Warns of a bare number where a duration is wanted.
+    pub(super) fn unit_of_time(&mut self, expr: &Expr) {
         let text = expr.span.text(self.source());
-        if let Some(Err(fault)) = ops::constant(expr).map(|value| library::duration(&value)) {
-            self.will_fail(fault, expr.span);
-        } else if text != "0" && text.bytes().all(|byte| byte.is_ascii_digit()) {
+        if text != "0" && text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit()) {
             let hint = format!("write the unit: {text}ms, {text}s, {text}m, {text}h or {text}d");
             self.warn("missing-unit", expr.span, format!("this means {text} seconds"), hint);
         }

@@ -46,14 +46,11 @@ impl<'a> Checker<'a> {
         let result = Known::of(Ty::Result(output.into()), Some(give.target.span));
         give.binding.iter().for_each(|binding| self.write(binding, result.clone()));
         self.scope.flow.assign(LAST_OUTPUT, result);
-        if give.otherwise.is_none() && !self.at.strict && give.offer.get().is_some() {
-            let unnamed = self.at.in_try.then_some((LAST_OUTPUT, give.target.span));
-            let named = give.binding.as_ref().map(|binding| (binding.slot.get(), binding.span));
-            self.results.extend(named.or(unnamed).map(|(slot, span)| (slot, span, self.at.in_try)));
-        }
+        self.made(give);
         give.undo.iter().for_each(|undo| self.undo(undo, span));
         if let Some(otherwise) = &give.otherwise {
-            let paths = vec![self.path(otherwise, span), self.path(&[], span)];
+            let failed = self.inside(|at| at.recovering = true, |this| this.path(otherwise, span));
+            let paths = vec![failed, self.path(&[], span)];
             self.scope.flow.merge(paths);
         }
     }
@@ -144,6 +141,7 @@ impl<'a> Checker<'a> {
             return self.add(self.traced(error.hint(self.bridge(ty, wanted)), ty, input), input.span);
         }
         self.written_path(input, wanted);
+        self.path_as_text(offer, input);
         if let (Some(Value::Text(text)), [Type::Json]) = (input.as_literal(), wanted)
             && text.trim_start().starts_with(['{', '['])
             && let Err(fault) = library::json(text)
@@ -275,7 +273,7 @@ impl<'a> Checker<'a> {
                         (Enclosure::Undo, false, true, false, None)
                 },
                 |this| {
-                    this.nested(&undo.body, span);
+                    this.arm(|this| this.nested(&undo.body, span));
                     this.exits = exits;
                 },
             );

@@ -25,7 +25,9 @@ impl<'a> Checker<'a> {
                 at.enclosure = if parallel { Enclosure::ParallelLoop } else { at.enclosure };
             },
             |this| {
-                check(this);
+                this.scope.loops.push(this.scope.mentions.len());
+                this.arm(check);
+                this.scope.loops.pop();
                 let Exits { returns, breaks, yields, .. } = this.exits;
                 ends_early =
                     returns != before.returns || breaks != before.breaks || (yields != before.yields && !parallel);
@@ -59,6 +61,7 @@ impl<'a> Checker<'a> {
         let can_leave = self.looped(Times::UNKNOWN, condition.span, body, |this| {
             this.condition(condition);
             this.nested(body, span);
+            condition.walk(&mut |part| part.as_var().into_iter().for_each(|var| this.attend(var.slot.get())));
         });
         match ops::constant(condition).map(|value| ops::truthy(&value)) {
             Some(true) if !self.resolver.limits().allow_unbounded_loops => {
@@ -131,7 +134,7 @@ impl<'a> Checker<'a> {
             let (mark, mentions) = (self.scope.flow.mark(), self.scope.mentions.len());
             self.inside(
                 |at| (at.enclosure, at.in_loop) = (Enclosure::ParallelBlock, false),
-                |this| this.nested(&branch.body, span),
+                |this| this.arm(|this| this.nested(&branch.body, span)),
             );
             self.scope.enclose(branch, mentions);
             let mut path = self.scope.flow.rewind(mark);

@@ -1,6 +1,7 @@
 //! The checker: one pass over the tree that reports every problem, resolves every name, and sums up what a run
 //! can do.
 
+mod attention;
 mod calls;
 mod declarations;
 mod expressions;
@@ -11,11 +12,13 @@ mod paths;
 pub mod probe;
 mod scope;
 mod statements;
+mod texts;
 pub mod ty;
 mod usage;
 
 use std::sync::Arc;
 
+use attention::Attention;
 use ecow::EcoString;
 use flow::Known;
 use foldhash::{HashMap, HashSet};
@@ -25,7 +28,7 @@ use scope::Scope;
 use ty::Ty;
 use usage::Used;
 
-use crate::bytecode::{ERROR, Handler, LAST_OUTPUT, Preset};
+use crate::bytecode::{Handler, Preset};
 use crate::declared::Types;
 use crate::library::Builtin;
 use crate::report::Report;
@@ -73,6 +76,8 @@ struct Position {
     /// Whether some runs may not get here.
     doubtful: bool,
     in_try: bool,
+    /// Whether this is the `else` or the `catch` of something that failed.
+    recovering: bool,
     /// Whether a failed call is an error here, as it is in a transaction.
     strict: bool,
     /// The `~=` that alone decides whether a run gets here.
@@ -115,8 +120,7 @@ struct Checker<'a> {
     at: Position,
     exits: Exits,
     uses: Vec<Use<Used>>,
-    /// The results that nothing but reading their variable would check, and whether each is in a `try`.
-    results: Vec<(Slot, Span, bool)>,
+    attention: Attention<'a>,
     /// In a transaction, the latest call if it is a write with no `undo`.
     bare_write: Option<Span>,
 }
@@ -153,7 +157,7 @@ pub fn check(
         at: Position::default(),
         exits: Exits::default(),
         uses: Vec::new(),
-        results: Vec::new(),
+        attention: Attention::default(),
         bare_write: None,
     };
     let script = &units[0].script;
@@ -231,39 +235,28 @@ impl<'a> Checker<'a> {
 
     /// Checks something that only some runs reach.
     fn conditionally<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
-        self.inside(|at| (at.doubtful, at.conditions) = (true, at.conditions + 1), check)
+        self.inside(|at| (at.doubtful, at.conditions) = (true, at.conditions + 1), |this| this.arm(check))
     }
 
     fn function(&mut self, number: usize, unit: usize, function: &'a Function) -> (Layout, Vec<Use<Used>>) {
         (self.unit, self.at) = (unit, Position { function: Some(number), ..Position::default() });
         self.parameters(&function.params, true);
-        for param in &function.params {
+        let declare = |param: &ast::Parameter| {
             let slot = self.scope.declare(param.var.name.clone(), Known::of(Ty::Any, None));
             self.defined(slot, param.var.span);
-        }
+            slot
+        };
+        let slots: Vec<Slot> = function.params.iter().map(declare).collect();
         self.block(&function.body);
+        for slot in slots {
+            self.lost_change(slot, "the caller's value", "`return` it, and assign what the call gives");
+        }
         self.finish_function()
     }
 
     fn finish_function(&mut self) -> (Layout, Vec<Use<Used>>) {
+        self.unchecked_results();
         let scope = std::mem::replace(&mut self.scope, Scope::new());
-        let is_read = |slot: Slot| scope.variables[slot as usize].read;
-        for (slot, span, in_try) in std::mem::take(&mut self.results) {
-            if is_read(slot) || is_read(LAST_OUTPUT) || (is_read(ERROR) && !in_try) {
-                continue;
-            }
-            let name = &scope.variables[slot as usize].name;
-            let message = match in_try {
-                true => "nothing looks at this call's result, and a failed call does not jump to `catch`".into(),
-                false => format!("`${name}` is never looked at, so a failure of this call would pass unnoticed"),
-            };
-            self.warn(
-                "unchecked-result",
-                span,
-                message,
-                "test its `.success`, or add `else { report $error; }` to the call",
-            );
-        }
         (Layout { slots: scope.variables.len() as u32, presets: scope.presets }, std::mem::take(&mut self.uses))
     }
 

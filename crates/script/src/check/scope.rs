@@ -29,7 +29,12 @@ pub struct Variable {
     pub defined: Option<Span>,
     /// Where it was last assigned.
     pub written: Option<Span>,
-    pub read: bool,
+    /// How many mentions there were when it was last read, other than to work out its own next value.
+    pub read: Option<usize>,
+    /// The latest assignment to it, if nothing may have read what that left.
+    pub changed: Option<Span>,
+    /// How many loops are around it, where it is declared by one or by a function.
+    loops: usize,
     /// Whether it has been warned of, or tested for null.
     excused: bool,
 }
@@ -42,6 +47,8 @@ pub struct Scope {
     pub presets: Vec<(Slot, Preset)>,
     /// The slot of every mention, in order, from which a closure learns what it needs.
     pub mentions: Vec<Slot>,
+    /// How many mentions there were at the start of each loop around the checker.
+    pub loops: Vec<usize>,
     /// The slots from outside the innermost block with its own variables, which it may not assign.
     frozen: Option<Frozen>,
     /// The names of loop variables whose loops have ended.
@@ -96,10 +103,22 @@ impl Scope {
         slot
     }
 
+    fn note_read(&mut self, slot: Slot) {
+        let variable = &mut self.variables[slot as usize];
+        (variable.read, variable.changed) = (Some(self.mentions.len()), None);
+    }
+
+    /// Notes an assignment, given when its variable was last read before it. A loop may come back to that read.
+    pub fn note_change(&mut self, slot: Slot, read: Option<usize>, span: Span) {
+        let variable = &mut self.variables[slot as usize];
+        let comes_round = self.loops.get(variable.loops).is_some_and(|start| read > Some(*start));
+        (variable.read, variable.changed) = (read, (!comes_round).then_some(span));
+    }
+
     /// Assumes the best of a variable in a statement that could not be read.
     pub fn excuse(&mut self, var: &Var) {
         let slot = self.mention(var);
-        self.variables[slot as usize].read = true;
+        self.note_read(slot);
         self.flow.assign(slot, Known::of(Ty::Any, None));
     }
 
@@ -135,8 +154,9 @@ impl Checker<'_> {
         let slot = self.scope.mention(var);
         self.probe_variable(slot, var.span);
         let Known { assigned, ty, .. } = self.scope.flow.get(slot).clone();
+        self.scope.note_read(slot);
+        self.attend(slot);
         let variable = &mut self.scope.variables[slot as usize];
-        variable.read = true;
         let first_pass = assigned == Assigned::Later(self.at.conditions) && variable.written.is_none() && !tolerant;
         if assigned == Assigned::No || first_pass {
             self.unknown_variable(var, slot);
@@ -206,17 +226,30 @@ impl Checker<'_> {
         self.defined(slot, var.span);
     }
 
-    /// Checks a block in which some names stand for variables of its own.
+    /// Warns if a copy that is about to end was changed in vain.
+    pub(super) fn lost_change(&mut self, slot: Slot, original: &str, hint: &str) {
+        let variable = &self.scope.variables[slot as usize];
+        if let Some(span) = variable.changed {
+            let message =
+                format!("`${}` is a copy, so this does not change {original}, and nothing reads it", variable.name);
+            self.warn("unused-value", span, message, hint);
+        }
+    }
+
+    /// Checks a loop, in which some names stand for variables of its own.
     pub(super) fn shadowed(&mut self, vars: &[(&Var, Ty)], check: impl FnOnce(&mut Self)) {
         let mut hidden = Vec::new();
         for (var, ty) in vars {
             hidden.push((var, self.scope.names.get(&var.name).copied()));
             self.scope.declare(var.name.clone(), Known::of(ty.clone(), None));
             let slot = self.scope.mention(var);
+            self.scope.variables[slot as usize].loops = self.scope.loops.len() + 1;
             self.defined(slot, var.span);
         }
         check(self);
         for (var, slot) in hidden.into_iter().rev() {
+            let hint = "assign to the list: `foreach $i, $row in $rows { $rows[$i].total = …; }`, or build a new one";
+            self.lost_change(var.slot.get(), "what the loop goes over", hint);
             self.scope.names.remove(&var.name);
             self.scope.names.extend(slot.map(|slot| (var.name.clone(), slot)));
             self.scope.retired.insert(var.name.clone(), var.span);

@@ -42,7 +42,7 @@ impl<'a> Checker<'a> {
     fn statement(&mut self, stmt: &'a Stmt) {
         let span = stmt.span;
         match &stmt.kind {
-            StmtKind::Assign(assign) => self.assign(assign),
+            StmtKind::Assign(assign) => self.assign(assign, span),
             StmtKind::Call(call) => self.call_statement(call),
             StmtKind::Give(give) => self.give(give, span),
             StmtKind::If { arms, otherwise } => self.conditional(arms, otherwise.as_deref(), span),
@@ -65,9 +65,13 @@ impl<'a> Checker<'a> {
                 self.summary.emits.insert(name.text.clone());
                 self.distinct("a parameter", params.iter().map(|(name, _)| (&name.text, name.span)));
                 params.iter().for_each(|(_, value)| _ = self.expr(value));
+                self.attention.act();
             }
             StmtKind::Unreadable(vars) => {
-                vars.iter().for_each(|var| self.scope.excuse(var));
+                for var in vars {
+                    self.scope.excuse(var);
+                    self.attend(var.slot.get());
+                }
                 self.exits.returns += 1;
                 self.at.doubtful = true;
             }
@@ -110,11 +114,15 @@ impl<'a> Checker<'a> {
         (self.scope.flow.dead, self.at.doubtful) = (true, true);
     }
 
-    fn assign(&mut self, assign: &'a Assign) {
+    fn assign(&mut self, assign: &'a Assign, span: Span) {
         let Assign { target, steps, op, value } = assign;
+        let read = self.scope.names.get(&target.name).and_then(|slot| self.scope.variables[*slot as usize].read);
         let before = if op.is_some() || !steps.is_empty() { self.read(target, false) } else { Ty::Any };
         steps.iter().for_each(|step| _ = self.expr(&step.key));
         let ty = self.expr(value);
+        if *op == Some(Operator::Add) && steps.is_empty() {
+            self.joined_duration(&before, None, value);
+        }
         let known = match op {
             _ if !steps.is_empty() => {
                 self.changeable(&before, target.span);
@@ -124,6 +132,7 @@ impl<'a> Checker<'a> {
             None => Known::of(ty, self.origin(value)),
         };
         self.write(target, known);
+        self.scope.note_change(target.slot.get(), read, span);
     }
 
     fn call_statement(&mut self, expr: &'a Expr) {
@@ -169,7 +178,7 @@ impl<'a> Checker<'a> {
         for slot in [LAST_OUTPUT, ERROR] {
             self.scope.flow.assume(slot, Known::of(Ty::Any, None));
         }
-        self.conditionally(|this| this.nested(fallback, span));
+        self.inside(|at| at.recovering = true, |this| this.conditionally(|this| this.nested(fallback, span)));
         let fell_back = self.scope.flow.rewind(mark);
         self.scope.flow.merge(vec![finished, fell_back]);
     }

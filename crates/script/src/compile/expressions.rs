@@ -5,8 +5,9 @@ use std::cmp::Ordering;
 use promptscript_core::Value;
 
 use super::Compiler;
-use crate::bytecode::{Arg, CONSTANT, Control, FIRST_VARIABLE, Label, Op, Operand, Reg};
-use crate::library::Run;
+use super::cells::Origin;
+use crate::bytecode::{Arg, CONSTANT, Change, Control, FIRST_VARIABLE, Label, Look, Op, Operand, Reg};
+use crate::library::{Builtin, Run};
 use crate::ops;
 use crate::syntax::Span;
 use crate::syntax::ast::{Call, Callee, Expr, ExprKind, Name, Operator, Step};
@@ -15,7 +16,9 @@ impl Compiler<'_, '_> {
     /// Where the value of an expression can be read, once the instructions so far have run.
     pub(super) fn operand(&mut self, expr: &Expr) -> Operand {
         // `$lastoutput` and `$error` are copied, as a call further on in the expression could change them.
-        if let Some(var) = expr.as_var().filter(|var| var.slot.get() >= FIRST_VARIABLE) {
+        if let Some(var) =
+            expr.as_var().filter(|var| var.slot.get() >= FIRST_VARIABLE && !self.movable.contains(&var.span))
+        {
             return self.variable(var);
         }
         if let Some(value) = ops::constant(expr) {
@@ -48,8 +51,8 @@ impl Compiler<'_, '_> {
         self.scoped(|this| match &expr.kind {
             ExprKind::Literal(_) | ExprKind::Unreadable => this.load(ops::constant(expr).into(), to, span),
             ExprKind::Var(var) => {
-                let from = this.variable(var);
-                this.emit(Op::Load { to, from }, span);
+                let (from, moves) = (this.variable(var), this.moves(expr));
+                this.emit(if moves { Op::Take { to, from } } else { Op::Load { to, from } }, span);
             }
             ExprKind::List(items) => {
                 let items = items.iter().map(|item| this.arg(item)).collect();
@@ -90,16 +93,19 @@ impl Compiler<'_, '_> {
     }
 
     fn get(&mut self, base: &Expr, steps: &[Step], to: Reg, lenient: bool) {
-        let base = self.arg(base);
+        let moves = self.moves(base);
+        let partial = self.partial(base).filter(|_| steps.len() == 1);
+        let base = partial.map_or_else(|| self.arg(base), |(text, _)| text);
         let path = self.keys(base, steps);
+        partial.into_iter().for_each(|(_, front)| self.peek(Look::Part, to, &path, front));
         let span = path[path.len() - 1].span;
         let path = self.args(path);
-        self.emit(Op::Get { to, path, lenient }, span);
+        self.emit(Op::Get { to, path, lenient, moves }, span);
     }
 
     /// The right operand, if it is a small whole number and the left one is a register.
     fn small(&self, a: Operand, b: Operand) -> Option<i32> {
-        match self.function.constants.get(b.checked_sub(CONSTANT)? as usize)? {
+        match self.written(b)? {
             Value::Int(n) if a < CONSTANT => i32::try_from(*n).ok(),
             _ => None,
         }
@@ -129,7 +135,8 @@ impl Compiler<'_, '_> {
         let has_text = operands().any(|operand| matches!(operand.as_literal(), Some(Value::Text(_))));
         let grows = rest.len() > 1 && first.as_var().is_some_and(|var| self.register(var.slot.get()) == to);
         if (has_text || grows) && rest.iter().all(|(op, _)| *op == Operator::Add) {
-            let args = operands().map(|operand| self.arg(operand)).collect();
+            let args: Vec<Arg> = operands().map(|operand| self.arg(operand)).collect();
+            self.check_sum(&Vec::from_iter(operands()), &args);
             let args = self.args(args);
             self.emit(Op::Sum { to, args }, first.span.to(rest[rest.len() - 1].1.span));
             return;
@@ -138,7 +145,10 @@ impl Compiler<'_, '_> {
         for (index, (op, operand)) in rest.iter().enumerate() {
             let to = if index + 1 == rest.len() { to } else { so_far };
             let b = self.scoped(|this| this.operand(operand));
-            self.operate(*op, to, a, b, first.span.to(operand.span));
+            let (left, span) =
+                (if index == 0 { self.origin(first) } else { Origin::Elsewhere }, first.span.to(operand.span));
+            self.check_cells(*op, [a, b], left.with(self.origin(operand)), span);
+            self.operate(*op, to, a, b, span);
             a = to;
         }
     }
@@ -160,21 +170,14 @@ impl Compiler<'_, '_> {
 
     /// Compiles a call. The variable in `dying` is replaced by its result, so it can be moved into the call.
     pub(super) fn call(&mut self, call: &Call, to: Reg, span: Span, dying: Option<Reg>) {
-        let mut args: Vec<Arg> = call.args.iter().map(|arg| self.arg(arg)).collect();
         let control = match call.callee.get().expect("the checker resolves every call") {
             Callee::Builtin(builtin) => match builtin.run {
                 Run::Now => Control::Now { to, site: self.site(span) },
-                Run::Sleep => Control::Sleep { length: args[0], site: self.site(span) },
-                Run::Directly(_) => {
-                    let shrinks = builtin.name == "slice" && args[0].operand == to;
-                    let args = self.args(args);
-                    if shrinks {
-                        self.emit(Op::Slice { to, args }, span);
-                    }
-                    Control::Builtin { builtin, to, args }
-                }
+                Run::Sleep => Control::Sleep { length: self.arg(&call.args[0]), site: self.site(span) },
+                Run::Directly(_) => return self.builtin(builtin, &call.args, to, span),
             },
             Callee::Function(index) => {
+                let mut args: Vec<Arg> = call.args.iter().map(|arg| self.arg(arg)).collect();
                 if let Some(from) = dying
                     && let Some(last_use) = args.iter().rposition(|arg| arg.operand == from)
                 {
@@ -191,6 +194,40 @@ impl Compiler<'_, '_> {
             }
         };
         self.control(control, span);
+    }
+
+    /// Compiles a call of a built-in function, after any short cut that spares it a copy.
+    fn builtin(&mut self, builtin: &'static Builtin, given: &[Expr], to: Reg, span: Span) {
+        let partial = given.first().and_then(|first| self.partial(first));
+        let look = partial.and_then(|(text, _)| match (builtin.name, text.operand == to) {
+            ("length", _) => Some(Look::Part),
+            ("slice", false) => Some(Look::Slice),
+            ("slice", true) if given.len() == 2 => Some(Look::Drop),
+            _ => None,
+        });
+        let arg = |(index, expr): (usize, &Expr)| match (index, partial) {
+            (0, Some((text, _))) if look.is_some() => text,
+            (0, _) if builtin.name == "startsWith" => {
+                Arg { operand: self.start_of(expr, given[1].as_literal().and_then(Value::as_str)), span: expr.span }
+            }
+            _ => self.arg(expr),
+        };
+        let args: Vec<Arg> = given.iter().enumerate().map(arg).collect();
+        if let Some((look, (_, front))) = look.zip(partial) {
+            let key = (look == Look::Part).then(|| self.constant_arg("length", span));
+            self.peek(look, to, &Vec::from_iter(args.iter().copied().chain(key)), front);
+        }
+        let (first, args) = (args.first().map(|first| first.operand), self.args(args));
+        match (builtin.name, first) {
+            ("append", Some(from)) if (self.function.temporaries..CONSTANT).contains(&from) => {
+                self.emit(Op::Update { change: Change::Append, path: args }, span);
+                self.emit(Op::Load { to, from }, span);
+                return;
+            }
+            ("slice", Some(list)) if list == to => _ = self.emit(Op::Slice { to, args }, span),
+            _ => {}
+        }
+        self.control(Control::Builtin { builtin, to, args }, span);
     }
 
     /// Compiles a condition. Gives the jumps that are taken if its truth is `when`; otherwise it falls through.
@@ -215,14 +252,17 @@ impl Compiler<'_, '_> {
                 vec![this.emit(Op::Test { value: to, when: when == (rest[0].0 == Operator::Like), label: 0 }, span)]
             }
             ExprKind::Chain(first, rest) if rest[0].0.compares() => {
-                let (op, a, b) = (rest[0].0, this.operand(first), this.operand(&rest[0].1));
+                let (op, second) = (rest[0].0, &rest[0].1);
+                let equals = second.as_literal().filter(|_| matches!(op, Operator::Equal | Operator::NotEqual));
+                let (a, b) = (this.start_of(first, equals.and_then(Value::as_str)), this.operand(second));
+                this.check_cells(op, [a, b], this.origin(first).with(this.origin(second)), span);
                 let bit = |order: Ordering| u8::from(ops::holds(op, order) == when) << (order as i8 + 1);
                 let orders = bit(Ordering::Less) | bit(Ordering::Equal) | bit(Ordering::Greater);
                 this.small(a, b).into_iter().for_each(|n| _ = this.emit(Op::CompareSmall { orders, a, n }, span));
                 vec![this.emit(Op::Compare { op, when, orders, a, b, label: 0 }, span)]
             }
             _ => {
-                let value = this.operand(expr);
+                let value = this.start_of(expr, Some(""));
                 vec![this.emit(Op::Test { value, when, label: 0 }, span)]
             }
         })

@@ -1,12 +1,15 @@
 //! From a checked tree to register code. Nothing here can fail.
 
+mod cells;
 mod expressions;
-mod prepends;
+mod fronts;
+mod moves;
 mod statements;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use cells::Origin;
 use promptscript_core::{Site, Source, Value};
 
 use crate::bytecode::{self, Arg, Args, CONSTANT, Code, Control, Function, Label, Op, Operand, Reg};
@@ -73,8 +76,12 @@ struct Compiler<'a, 's> {
     kind: Kind,
     /// In a closure, the slot that each of its variables stands for.
     slots: Option<&'s [Slot]>,
-    /// The register where text waits to go before a variable's own, for the variables that have one.
+    /// The register where a change to the start of a text waits, for the variables that have one.
     fronts: BTreeMap<Slot, Reg>,
+    /// Where each variable's value came from, when it was last assigned in the text.
+    origins: BTreeMap<Slot, Origin>,
+    /// The mentions in this statement that are the last use of their value.
+    movable: Vec<Span>,
     /// The next free temporary.
     free: Reg,
     loops: Vec<Loop>,
@@ -100,6 +107,8 @@ impl<'a, 's> Compiler<'a, 's> {
             kind,
             slots: None,
             fronts: BTreeMap::new(),
+            origins: BTreeMap::new(),
+            movable: Vec::new(),
             free: layout.slots,
             loops: Vec::new(),
             guards: 0,
@@ -117,6 +126,8 @@ impl<'a, 's> Compiler<'a, 's> {
         let layout = Layout { slots: slots.len() as u32, presets: Vec::new() };
         let mut inner = Compiler::new(self.shared, &self.function.source, kind, &layout);
         inner.slots = Some(slots);
+        inner.origins.extend(slots.iter().filter_map(|slot| Some((*slot, *self.origins.get(slot)?))));
+        inner.origins.extend(each.map(|each| (each.item.slot.get(), Origin::Item)));
         inner.reserve_fronts([&closure.body[..]], closure.assigns.get().map_or(&[], Vec::as_slice));
         inner.block(&closure.body);
         let value = inner.constant(Value::Null);
@@ -159,6 +170,11 @@ impl<'a, 's> Compiler<'a, 's> {
     fn constant(&mut self, value: Value) -> Operand {
         self.function.constants.push(value);
         CONSTANT + self.function.constants.len() as u32 - 1
+    }
+
+    /// The value of an operand that is a constant.
+    fn written(&self, operand: Operand) -> Option<&Value> {
+        self.function.constants.get(operand.checked_sub(CONSTANT)? as usize)
     }
 
     fn constant_arg(&mut self, value: impl Into<Value>, span: Span) -> Arg {

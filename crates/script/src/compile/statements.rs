@@ -2,7 +2,8 @@
 
 use promptscript_core::Value;
 
-use super::{Compiler, Kind, Loop};
+use super::cells::Origin;
+use super::{Compiler, Kind, Loop, fronts};
 use crate::bytecode::{Arg, CallSite, Change, Control, FIRST_VARIABLE, Handler, LAST_OUTPUT, Label, Op};
 use crate::syntax::Span;
 use crate::syntax::ast::{self, Assign, Block, Callee, Each, Expr, ExprKind, Give, Operator, Stmt, StmtKind};
@@ -12,7 +13,8 @@ const DEFAULT_LIMIT: i64 = 8;
 
 impl Compiler<'_, '_> {
     pub(super) fn block(&mut self, block: &[Stmt]) {
-        for stmt in block {
+        for (index, stmt) in block.iter().enumerate() {
+            self.movable = self.last_uses(&block[index..]);
             self.scoped(|this| this.statement(stmt));
         }
     }
@@ -20,7 +22,12 @@ impl Compiler<'_, '_> {
     fn statement(&mut self, stmt: &Stmt) {
         let span = stmt.span;
         match &stmt.kind {
-            StmtKind::Assign(assign) => self.assign(assign, span),
+            StmtKind::Assign(assign) => {
+                self.assign(assign, span);
+                if assign.op.is_none() && assign.steps.is_empty() {
+                    self.origins.insert(assign.target.slot.get(), self.origin(&assign.value));
+                }
+            }
             StmtKind::Call(call) => {
                 let unused = self.operand(call);
                 self.emit(Op::Clear(unused), span);
@@ -116,7 +123,8 @@ impl Compiler<'_, '_> {
         if self.prepend(assign).is_some() {
             return;
         }
-        let to = self.variable(&assign.target);
+        let slot = assign.target.slot.get();
+        let to = if fronts::drops(assign) { self.register(slot) } else { self.whole(slot) };
         let (change, value) = self.change(assign);
         match (change, &value.kind) {
             _ if !assign.steps.is_empty() || matches!(change, Change::Append | Change::AppendOrStart) => {
@@ -130,9 +138,14 @@ impl Compiler<'_, '_> {
                 self.call(call, to, value.span, Some(to));
             }
             (Change::Set, _) => self.store(value, to),
+            (Change::Add(cells), _) => {
+                let by = self.operand(value);
+                self.check_cells(Operator::Add, [to, by], cells, span);
+                self.operate(Operator::Add, to, to, by, span);
+            }
             _ => {
                 let by = self.operand(value);
-                self.operate(if change == Change::Add { Operator::Add } else { Operator::Subtract }, to, to, by, span);
+                self.operate(Operator::Subtract, to, to, by, span);
             }
         }
     }
@@ -147,15 +160,17 @@ impl Compiler<'_, '_> {
             matches!(&expr.kind, ExprKind::Chain(first, rest) if is_target(first)
                 && matches!(&rest[..], [(Operator::Otherwise, Expr { kind: ExprKind::List(items), .. })] if items.is_empty()))
         };
+        let origin = assign.steps.last().map_or(self.origin_of(&assign.target), Origin::of_step);
+        let add = |more: &'e Expr| (Change::Add(origin.with(self.origin(more))), more);
         match (assign.op, &assign.value.kind, assign.value.args_of("append")) {
-            (Some(Operator::Add), ..) => (Change::Add, &assign.value),
+            (Some(Operator::Add), ..) => add(&assign.value),
             (Some(_), ..) => (Change::Subtract, &assign.value),
             (.., Some([list, item])) if is_target(list) => (Change::Append, item),
             (.., Some([list, item])) if or_empty(list) => (Change::AppendOrStart, item),
             (_, ExprKind::Chain(first, rest), _)
                 if rest.len() == 1 && rest[0].0 == Operator::Add && is_target(first) =>
             {
-                (Change::Add, &rest[0].1)
+                add(&rest[0].1)
             }
             _ => (Change::Set, &assign.value),
         }
@@ -178,10 +193,12 @@ impl Compiler<'_, '_> {
             params: give.params.iter().map(|(name, _)| name.text.clone()).collect(),
             policy: policy.map(Option::is_some),
             handled: give.otherwise.is_some(),
+            must_succeed: give.must_succeed.get(),
             binding: give.binding.as_ref().map(|binding| self.variable(binding)),
             undo,
         };
         self.shared.code.calls.push(site);
+        give.binding.iter().for_each(|binding| _ = self.origins.remove(&binding.slot.get()));
         self.control(Control::Give { call, args }, span);
         if let Some(otherwise) = &give.otherwise {
             let succeeded = self.emit(Op::Test { value: LAST_OUTPUT, when: true, label: 0 }, span);
@@ -239,6 +256,7 @@ impl Compiler<'_, '_> {
         if let (None, Some([from @ .., to])) = (&each.key, each.items.args_of("range")) {
             return self.counted(from.first(), to, Some(item), body);
         }
+        self.origins.insert(each.item.slot.get(), Origin::Item);
         let (state, _position) = (self.temporary(), self.temporary());
         self.store(&each.items, state);
         self.emit(Op::StartEach { state }, span);

@@ -8,6 +8,7 @@ use promptscript_core::{Fault, Object, Value, as_printed};
 use super::{Args, Context};
 use crate::machine::offset;
 use crate::ops::{self, INVALID};
+use crate::spelling;
 
 pub fn length(context: &mut Context, args: Args) -> Result<Value, Fault> {
     match args.get(0) {
@@ -96,11 +97,11 @@ pub fn sort(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let list = args.list(0)?;
     let keys = (!args.get(1).is_null()).then(|| column(context, args, args.get(1))).transpose()?;
     let keys = keys.as_deref().unwrap_or(list);
-    let (mut present, absent): (Vec<usize>, Vec<usize>) = (0..keys.len()).partition(|at| !keys[*at].is_null());
-    match present.first() {
-        Some(first) => present.iter().try_for_each(|at| {
+    let mut present = keys.iter().filter(|key| !key.is_null());
+    match present.clone().next() {
+        Some(first) => present.try_for_each(|key| {
             let unfit = |fault: Fault| fault.hint("sort a list of objects by one field: `sort($rows, \"total\")`");
-            ops::order(&keys[*first], &keys[*at]).map(drop).map_err(unfit)
+            ops::have_order(first, key).map_err(unfit)
         })?,
         None if !list.is_empty() && !args.get(1).is_null() => {
             let message = format!("no item has the field `{}`", args.get(1));
@@ -108,7 +109,9 @@ pub fn sort(context: &mut Context, args: Args) -> Result<Value, Fault> {
         }
         None => {}
     }
-    present.sort_by(|a, b| ops::order(&keys[*a], &keys[*b]).unwrap_or(std::cmp::Ordering::Equal));
+    let ranks = spelling::ranks(keys.iter())?;
+    let (mut present, absent): (Vec<usize>, Vec<usize>) = (0..ranks.len()).partition(|at| !ranks[*at].is_null());
+    present.sort_by(|a, b| spelling::by_rank(&ranks[*a], &ranks[*b]));
     Ok(Value::List(present.into_iter().chain(absent).map(|at| list[at].clone()).collect()))
 }
 

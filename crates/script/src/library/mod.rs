@@ -1,8 +1,10 @@
 //! The built-in functions: one table that the checker, the machine and editors all read.
 
+mod dates;
 mod io;
 mod lists;
 mod numbers;
+mod patterns;
 mod text;
 mod time;
 
@@ -323,6 +325,8 @@ pub static BUILTINS: &[Builtin] = builtins! {
     now() -> Text = Run::Now, "The date and time, as ISO 8601 text.";
     formatDate("time": Text, "pattern": Text) -> Text = By(time::format_date), "A date or time, written to a pattern.";
     addTime("time": Text, "duration": Duration) -> Text = By(time::add_time), "A later or an earlier time.";
+    parseDate("text": Text, "pattern?": Text) -> Text = By(dates::parse_date), "A written date or time, as ISO 8601.";
+    timeBetween("from": Text, "to": Text) -> Number = By(time::time_between), "The seconds from one time to another.";
     sleep("duration": Duration) -> Nothing = Run::Sleep, "Waits.";
 };
 
@@ -393,6 +397,8 @@ pub fn equivalent(name: &str) -> Option<&'static str> {
         "tolowercase" | "strtolower" => "write lower(…)",
         "touppercase" | "strtoupper" => "write upper(…)",
         "tofixed" | "number_format" => "write fixed(…)",
+        "strtotime" | "strptime" | "todate" => "write parseDate(…)",
+        "datediff" | "date_diff" | "daysbetween" => "write `timeBetween($from, $to) / 1d`",
         "wait" | "delay" => "write sleep(…)",
         "map" | "filter" => "build the new list in a `foreach` loop",
         _ => return None,

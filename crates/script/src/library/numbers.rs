@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use promptscript_core::table::without_minus;
 use promptscript_core::{Fault, Value, as_printed};
 
 use super::{Args, Context};
 use crate::machine::Absence;
 use crate::ops::{self, INVALID};
+use crate::spelling;
 use crate::syntax::ast::Operator;
 
 /// The most decimals that a number can be rounded to.
@@ -32,13 +32,11 @@ pub fn sum(_: &mut Context, args: Args) -> Result<Value, Fault> {
 
 fn extreme(args: Args, beats: Ordering) -> Result<Value, Fault> {
     let items = if args.values.len() > 1 { args.values.to_vec() } else { args.list(0)?.iter().collect() };
-    let Some(mut best) = items.first().copied() else { return Ok(Value::Null) };
-    for item in items {
-        if ops::order(item, best)? == beats {
-            best = item;
-        }
-    }
-    ops::payload(best).cloned()
+    items.iter().try_for_each(|item| ops::have_order(item, items[0]))?;
+    let ranks = spelling::ranks(items.iter().copied())?;
+    let ranked = ranks.iter().zip(items).filter(|(rank, _)| !rank.is_null());
+    let best = ranked.reduce(|best, next| if spelling::by_rank(next.0, best.0) == beats { next } else { best });
+    best.map_or(Ok(Value::Null), |(_, best)| ops::payload(best).cloned())
 }
 
 pub fn min(_: &mut Context, args: Args) -> Result<Value, Fault> {
@@ -93,48 +91,10 @@ pub fn fixed(_: &mut Context, args: Args) -> Result<Value, Fault> {
 
 pub fn to_number(context: &mut Context, args: Args) -> Result<Value, Fault> {
     Ok(match args.get(0) {
-        Value::Text(text) => read(text.trim()).unwrap_or_else(|| {
+        Value::Text(text) => spelling::number(text).unwrap_or_else(|| {
             context.memo.latest_null = Some(Absence::Number(text.clone()));
             Value::Null
         }),
         other => other.as_f64().map(|_| other.clone()).into(),
     })
-}
-
-/// Reads a number with a decimal point or comma and any grouping of thousands, unless that takes a guess.
-fn read(text: &str) -> Option<Value> {
-    if let Some(plain) = plain(text) {
-        return Some(plain);
-    }
-    let (sign, digits) = match without_minus(text) {
-        // A lone point is a decimal one, whatever the sign.
-        Some(digits) if digits.starts_with(|c: char| c.is_ascii_digit()) && plain(digits).is_some() => {
-            return plain(&format!("-{digits}"));
-        }
-        Some(digits) => ("-", digits),
-        None => ("", text.strip_prefix('+').unwrap_or(text)),
-    };
-    let (whole, fraction) = match digits.rfind(['.', ',']) {
-        Some(at) if digits.matches(&digits[at..=at]).count() == 1 => (&digits[..at], &digits[at + 1..]),
-        _ => (digits, ""),
-    };
-    let separator = whole.chars().find(|c| !c.is_ascii_digit());
-    let groups: Vec<&str> = whole.split(|c| Some(c) == separator).collect();
-    let leads = (1..=3).contains(&groups[0].len()) && !groups[0].starts_with('0');
-    let clear = match separator {
-        // "1,234" is a thousand times more in one country than in the next.
-        None => !(leads && fraction.len() == 3),
-        Some(',' | '.' | ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’') => {
-            leads && groups[1..].iter().all(|group| group.len() == 3)
-        }
-        Some(_) => false,
-    };
-    let all_digits = groups.iter().chain([&fraction]).all(|part| part.bytes().all(|b| b.is_ascii_digit()));
-    let point = if fraction.is_empty() { "" } else { "." };
-    (clear && all_digits).then(|| plain(&format!("{sign}{}{point}{fraction}", groups.concat())))?
-}
-
-fn plain(text: &str) -> Option<Value> {
-    let float = || text.parse::<f64>().ok().filter(|n| n.is_finite()).map(ops::number);
-    text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Big)).ok().or_else(float)
 }

@@ -9,6 +9,7 @@ use super::budget::{Budget, address};
 use crate::bytecode::Change;
 use crate::library;
 use crate::ops::{self, INVALID, MISMATCH};
+use crate::spelling;
 use crate::syntax::ast::Operator;
 
 /// The part of a list or an object, if it is plainly there.
@@ -16,6 +17,7 @@ use crate::syntax::ast::Operator;
 pub fn borrow<'a>(value: &'a Value, key: &Value) -> Option<&'a Value> {
     match (value, key) {
         (Value::Object(object), Value::Text(key)) => object.get(key),
+        (Value::Object(object), Value::Int(key)) => object.get(itoa::Buffer::new().format(*key)),
         (Value::List(list), Value::Int(index)) => list.get(*index as usize),
         _ => None,
     }
@@ -105,7 +107,8 @@ pub fn join<'a>(target: &mut Value, parts: impl Iterator<Item = &'a Value>, budg
 pub fn add(target: &mut Value, more: &Value, budget: &mut Budget) -> Result<(), Fault> {
     let more = ops::payload(more)?;
     match (ops::payload(target)?, more) {
-        (Value::Text(_), _) | (_, Value::Text(_)) => {
+        (left @ Value::Text(_), _) | (left, Value::Text(_)) => {
+            left.as_str().map_or(Ok(()), |text| spelling::check_time(text, more))?;
             let more = ops::printable(more)?;
             if !matches!(target, Value::Text(_)) {
                 *target = ops::printable(target)?.to_text().into();
@@ -150,7 +153,9 @@ pub fn update(
                 *target = ops::settled(value);
                 Ok(())
             }
-            Change::Add => add(target, &value, budget),
+            Change::Add(cells) => {
+                spelling::check_cells(true, target, &value, cells).and_then(|()| add(target, &value, budget))
+            }
             Change::Subtract => ops::arithmetic(Operator::Subtract, target, &value).map(|rest| *target = rest),
             Change::Append | Change::AppendOrStart => {
                 if change == Change::AppendOrStart && ops::is_absent(target) {

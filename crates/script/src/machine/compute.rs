@@ -10,11 +10,15 @@ use promptscript_core::{Diagnostic, Fault, Object, Value};
 use super::access;
 use super::budget::Budget;
 use super::memo::Memo;
-use crate::bytecode::{Arg, Args, CONSTANT, Change, Control, Function, Op, Operand, Reg};
+use crate::bytecode::{Arg, Args, CONSTANT, Change, Control, Function, Look, Op, Operand, Reg};
 use crate::library;
 use crate::ops;
+use crate::spelling;
 use crate::syntax::Span;
 use crate::syntax::ast::Operator;
+
+/// The size in bytes up to which copying a value is as quick as avoiding the copy.
+pub const SMALL: usize = 256;
 
 /// Something that can fail with an error that has its place.
 pub type Located<T> = Result<T, Box<Diagnostic>>;
@@ -130,6 +134,7 @@ pub fn compute<'a>(
                 }
                 continue;
             }
+            Op::CheckCells { a, b, .. } if ints!(a, b).is_some() => continue,
             Op::Tick if budget.tick() => break,
             Op::Tick => continue,
             Op::Control(index) => {
@@ -209,7 +214,12 @@ impl Registers<'_> {
             }
         };
         let done = match *op {
-            Op::Get { to, path, lenient } => return self.get_path(to, path, lenient, budget, memo),
+            Op::Get { to, path, lenient, moves } => return self.get_path(to, path, lenient, moves, budget, memo),
+            Op::Peek { look, to, args } => {
+                jump_if(self.peek(look, to, args, budget, memo), at as u32 + if look == Look::Drop { 3 } else { 2 });
+                return Ok(());
+            }
+            Op::CheckCells { adds, a, b, cells } => spelling::check_cells(adds, self.get(a), self.get(b), cells),
             Op::Sum { to, args } => return self.sum(to, args, budget),
             Op::Prepend { to, args } => {
                 jump_if(self.prepend_text(to, args, budget), at as u32 + 2);
@@ -353,9 +363,14 @@ impl Registers<'_> {
         for arg in args {
             ops::printable(self.get(arg.operand)).map_err(|fault| self.locate(fault, arg.span))?;
         }
-        let grows = first.operand == to && starts_text(&first) && rest.iter().all(|arg| arg.operand != to);
-        let (mut text, parts) =
-            if grows { (take(&mut self.values[to as usize]), rest) } else { (Value::Text(Default::default()), args) };
+        let mut grows = None;
+        if let Value::Text(text) = self.get(first.operand) {
+            spelling::check_time(text, self.get(rest[0].operand)).map_err(|fault| blame(self, fault, &rest[0]))?;
+            let is_spare = text.len() > SMALL && (self.function.temporaries..CONSTANT).contains(&first.operand);
+            let is_replaced = first.operand == to && rest.iter().all(|arg| arg.operand != to);
+            grows = (is_spare || is_replaced).then(|| take(&mut self.values[first.operand as usize]));
+        }
+        let (mut text, parts) = grows.map_or((Value::Text(Default::default()), args), |text| (text, rest));
         let parts = parts.iter().filter_map(|arg| ops::payload(self.get(arg.operand)).ok());
         access::join(&mut text, parts, budget).map_err(|fault| blame(self, fault, &args[args.len() - 1]))?;
         self.release_all(args);
@@ -363,12 +378,21 @@ impl Registers<'_> {
         Ok(())
     }
 
-    fn get_path(&mut self, to: Reg, path: Args, lenient: bool, budget: &mut Budget, memo: &mut Memo) -> Located<()> {
+    fn get_path(
+        &mut self,
+        to: Reg,
+        path: Args,
+        lenient: bool,
+        moves: bool,
+        budget: &mut Budget,
+        memo: &mut Memo,
+    ) -> Located<()> {
         let path = self.function.args(path);
         let (mut value, mut rest) = (self.get(path[0].operand), path);
         while let Some(part) = rest.get(1).and_then(|key| access::borrow(value, self.get(key.operand))) {
             (value, rest) = (part, &rest[1..]);
         }
+        let moves = moves && rest.len() == 1 && value.size() > SMALL;
         let mut value = Cow::Borrowed(value);
         for pair in rest.windows(2) {
             budget.spend_on(value.as_str().map_or(0, str::len));
@@ -380,9 +404,19 @@ impl Registers<'_> {
             });
         }
         let value = value.into_owned();
+        if moves {
+            self.vacate(path, budget);
+        }
         self.release_all(path);
         self.set(to, value);
         Ok(())
+    }
+
+    /// Puts null in place of a part that is plainly there, so that whoever has read it holds it alone.
+    #[inline(never)]
+    fn vacate(&mut self, path: &[Arg], budget: &mut Budget) {
+        let keys: Vec<Value> = path[1..].iter().map(|key| self.get(key.operand).clone()).collect();
+        _ = access::update(&mut self.values[path[0].operand as usize], &keys, Change::Set, Value::Null, budget);
     }
 
     fn update(&mut self, change: Change, path: Args, budget: &mut Budget, memo: &mut Memo) -> Result<(), Fault> {

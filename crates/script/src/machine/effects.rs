@@ -80,7 +80,7 @@ impl Run {
 
     /// Stores a call's result and notes its `undo`, in one step that no signal can come between.
     ///
-    /// In a transaction or an `undo`, a failure with no `else` is an error.
+    /// In a transaction or an `undo`, a failure with no `else` is an error. So is a denial that nothing tests.
     fn conclude(
         &mut self,
         code: &Code,
@@ -104,6 +104,11 @@ impl Run {
             return Ok(());
         };
         registers.set(ERROR, error.clone().into());
+        if site.must_succeed {
+            let error = Diagnostic::error("failed-result", format!("this was not approved: {error}"));
+            let hint = "to carry on after a denial, add `else { … }`, or test the result before any write";
+            return Err(Box::new(error.at(site.site.place.clone()).hint(hint)).into());
+        }
         if site.handled || (branch.transaction().is_none() && !branch.is_undoing()) {
             return Ok(());
         }

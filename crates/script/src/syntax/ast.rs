@@ -187,6 +187,8 @@ pub struct Give {
     pub otherwise: Option<Block>,
     pub offer: OnceCell<Arc<Offer>>,
     pub schema: OnceCell<Arc<Json>>,
+    /// Whether it is an approval that nothing tests in time, so that a denial is an error.
+    pub must_succeed: Cell<bool>,
 }
 
 /// `$key, $item in items`.

@@ -82,13 +82,13 @@ struct Lexer<'a> {
     report: &'a mut Report,
 }
 
-/// The tokens of a source, the last of which is `End`, and its comments.
-pub fn lex(source: &Source, report: &mut Report) -> (Vec<Token>, Vec<Span>) {
+/// The tokens of a source, the last of which is `End`, and its comments, unless it has more tokens than `most`.
+pub fn lex(source: &Source, most: usize, report: &mut Report) -> Option<(Vec<Token>, Vec<Span>)> {
     let text = source.text();
     let mut lexer = Lexer { source, text, start: 0, at: 0, report };
-    let (mut tokens, mut comments) = (Vec::with_capacity(text.len() / 4 + 1), Vec::new());
+    let (mut tokens, mut comments) = (Vec::with_capacity(most.min(text.len() / 4) + 1), Vec::new());
     let mut first_on_line = true;
-    loop {
+    while tokens.len() <= most {
         lexer.eat_while(|c| {
             first_on_line |= is_newline(c);
             c.is_whitespace() || c == '\u{feff}'
@@ -102,9 +102,10 @@ pub fn lex(source: &Source, report: &mut Report) -> (Vec<Token>, Vec<Span>) {
         tokens.push(Token { kind, span: lexer.span(), first_on_line, role: Role::default() });
         first_on_line = false;
         if kind == Kind::End {
-            return (tokens, comments);
+            return Some((tokens, comments));
         }
     }
+    None
 }
 
 fn is_newline(c: char) -> bool {

@@ -16,6 +16,9 @@ const MAX_NESTING: u32 = 160;
 /// The largest script, in bytes.
 const MAX_SOURCE: usize = 16 << 20;
 
+/// The most tokens in a script. Each takes about a hundred bytes on its way to code.
+const MAX_TOKENS: usize = 1_000_000;
+
 /// A tree, and the tokens and comments that it was read from.
 #[derive(Default)]
 pub struct Parsed {
@@ -47,12 +50,16 @@ pub(super) struct Parser<'a> {
 
 /// Reads a source, as much of it as can be read.
 pub fn parse(source: &Source, report: &mut Report) -> Parsed {
-    if source.text().len() > MAX_SOURCE {
-        let error = Diagnostic::error("too-complex", format!("the script is larger than {} MiB", MAX_SOURCE >> 20));
-        report.add(error.at(source.place(0..0)).hint("keep data out of the script, and read it with takeInJson()"));
+    let too_large = source.text().len() > MAX_SOURCE;
+    let Some((tokens, comments)) = (!too_large).then(|| lex(source, MAX_TOKENS, report)).flatten() else {
+        let message = match too_large {
+            true => format!("the script is larger than {} MiB", MAX_SOURCE >> 20),
+            false => format!("the script has more than {MAX_TOKENS} words, values and marks"),
+        };
+        let hint = "keep data out of the script, and read it with takeInJson()";
+        report.add(Diagnostic::error("too-complex", message).at(source.place(0..0)).hint(hint));
         return Parsed::default();
-    }
-    let (tokens, comments) = lex(source, report);
+    };
     let script = Script::default();
     let mut parser = Parser {
         source,

@@ -299,6 +299,7 @@ impl Parser<'_> {
             otherwise: None,
             offer: OnceCell::new(),
             schema: OnceCell::new(),
+            must_succeed: false.into(),
         });
         while self.clause(&mut give)? {}
         if !self.last().role.block {

@@ -91,6 +91,21 @@ fn variables_and_control() {
 }
 
 #[test]
+fn what_would_silently_go_wrong() {
+    insta::assert_snapshot!(told(&[
+        "give 1 to send.mod; give 2 to save.mod; give 3 to echo.mod else { report $error; } outputText($lastoutput);",
+        "give 1 to send.mod as $r; give 2 to send.mod as $r; give \"?\" to ask.mod; return $r;",
+        "give \"?\" to ask.mod as $a with choices=[\"yes\", \"No\"]; if ($a) { } give \"?\" to ask.mod as $a; if (!$a) { }",
+        "give to memory.mod.get as $n; give to rows.mod as $rows; if ($n && $rows) { }",
+        "foreach $r in takeInJson() { if ($r.a) { foreach $k in keys($r) { $r[$k] = trim($r[$k]); } } }",
+        "function f($l) { $l = append($l, 1); }",
+        "$n = 1; feedback(\"Hi $n\"); feedback(\"${n}\"); give \"ws/a b.txt\" to save.mod else { }",
+        "$a = now() + 1d; $b = \"2031-03-09\" + 2 * 7d; $c = now(); $c += 1h; $d = addTime($c, 30); $e = $d - 1d;",
+        "on folder.mod.new_file with recursve=true, pattern=\"a\", name=\"*.pdf\", type=\".pdf\" { }",
+    ]));
+}
+
+#[test]
 fn reasonable_scripts_raise_nothing() {
     for script in [
         "if ($file) { $a = 1; } else if ($prompt == \"\") { report \"x\"; } else { $a = \"b\"; } outputJson($a);",
@@ -104,7 +119,13 @@ fn reasonable_scripts_raise_nothing() {
         "$d = takeInJson(); give $d.text to translate.mod as $t with language=$d.to; give $d to ocr.mod; return $t;",
         "feedback(\"Done.\\nnext\\tthen https://example.org\"); busythrobber(on); updateProgress(5); opentaskmanager;",
         "$suffix = null; $name = \"a\"; if ($suffix != null) { $name += $suffix; }",
-        "if ($prompt ~= \"x\") { if ($files.length == 1) { give 1 to send.mod; } }",
+        "if ($prompt ~= \"x\") { if ($files.length == 1) { give 1 to send.mod else { report $error; } } }",
+        "give 1 to send.mod; give 2 to send.mod; if ($error) { report $error; } give 3 to send.mod; return $lastoutput;",
+        "if ($file) { give 1 to send.mod as $r; } else { give 2 to send.mod as $r; } give 1 to echo.mod; return $r;",
+        "$r = null; while (!$r) { give 1 to send.mod as $r; } give \"Go?\" to approve.mod; give 1 to echo.mod;",
+        "foreach $r in takeInJson() { $r.a = 1; outputJson($r); } function f($n) { while ($n > 0) { $n--; } }",
+        r#"$n = 1; $x = 2; outputText("$5, $name, $x$ and " + """$n""" + "wait " + 30s); outputText(addTime(now(), -1d));"#,
+        "give \"see a.txt\" to save.mod else { } on folder.mod.new_file with path=\"a\", type=\"pdf\" { }",
     ] {
         assert_eq!(told(&[script]).trim_end(), script);
     }

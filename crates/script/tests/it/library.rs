@@ -52,6 +52,10 @@ fn to_number_never_guesses() {
         &read(&["(12.25)", "1.234,50-", "(1.234)", "(1,234)", "-5-", "(-5)", "-", "()"]),
         "[-12.25,-1234.5,-1.234,null,null,null,null,null]",
     );
+    evaluates(
+        &read(&["$1,234.50", "-€5", "€-5", "1.234,5 €", "(£7.25)", "$1,234", "€1,234", "€1.234", "$", "$5€", "12%"]),
+        "[1234.5,-5,-5,1234.5,-7.25,1234,null,null,null,null,null]",
+    );
     evaluates("toNumber(\"18446744073709551615\"), toNumber(true)", "[18446744073709551615,null]");
 }
 
@@ -121,4 +125,77 @@ fn date_patterns_cover_both_clocks_offsets_and_unspaced_scripts() {
     let patterns = ["h:mm A", "a day at H", "YYYY-MM-DDTHH:mm:ssZ", "ss.SSS", "YYYY年M月D日"];
     let calls = patterns.map(|pattern| format!("formatDate(\"2030-03-09T14:05:07\", \"{pattern}\")"));
     evaluates(&calls.join(","), r#"["2:05 PM","a day at 14","2030-03-09T14:05:07+01:00","07.000","2030年3月9日"]"#);
+}
+
+#[test]
+fn a_letter_of_a_date_pattern_goes_by_its_neighbours() {
+    for (pattern, written) in [
+        ("dd/mm/yyyy", "02/03/2031"),
+        ("m/d/yy", "3/2/31"),
+        ("yyyymmdd-HHmmss", "20310302-140507"),
+        ("yyyy-mm-dd hh:mm:ss", "2031-03-02 14:05:07"),
+        ("HH:MM:SS DD.MM.", "14:05:07 02.03."),
+        ("HH:mm mm/dd", "14:05 03/02"),
+        ("hh:mm AM/PM", "02:05 PM"),
+        ("mm", "05"),
+        ("MMMM Do, YYYY", "March 2nd, 2031"),
+        ("Do it by the Do of mmm", "Do it by the 2nd of Mar"),
+    ] {
+        evaluates(&format!("formatDate(\"2031-03-02T14:05:07\", \"{pattern}\")"), &format!("[\"{written}\"]"));
+    }
+}
+
+#[test]
+fn a_date_is_read_unless_that_takes_a_guess() {
+    for (arguments, read) in [
+        (r#""2031/3/9""#, "2031-03-09"),
+        (r#""25.03.2031""#, "2031-03-25"),
+        (r#""3/25/2031 12:30 am""#, "2031-03-25T00:30:00+01:00"),
+        (r#""Sept 1st, 2031""#, "2031-09-01"),
+        (r#""09-MAR-2031""#, "2031-03-09"),
+        (r#""Sun, 9 Mar 2031 14:05:07 -0500""#, "2031-03-09T14:05:07-05:00"),
+        (r#"" 2031-03-09 14:05 ""#, "2031-03-09T14:05:00+01:00"),
+        (r#""9/3/31", "dd/mm/yy""#, "2031-03-09"),
+        (r#""March 2nd 2031 2:05 PM", "MMMM Do YYYY h:mm A""#, "2031-03-02T14:05:00+01:00"),
+        (r#""09.03.2031 10:00 +0530", "%d.%m.%Y %H:%M %z""#, "2031-03-09T10:00:00+05:30"),
+    ] {
+        evaluates(&format!("parseDate({arguments})"), &format!("[\"{read}\"]"));
+    }
+    for (text, pattern, problem) in [
+        ("09/03/2031", "null", "is ambiguous"),
+        ("31/02/2031", "null", "is not a day"),
+        ("25/03/31", "null", "is not a date"),
+        ("9 March 2031 10:00 PST", "null", "is not a date"),
+        ("09/03/31", "\"DD/MM/YYYY\"", "does not fit"),
+        ("03/25/2031", "\"DD/MM/YYYY\"", "does not fit"),
+    ] {
+        ends(&format!("$d = parseDate(\"{text}\", {pattern});"), &format!("invalid-value 1: \"{text}\" {problem}"));
+    }
+}
+
+#[test]
+fn lengths_of_time_follow_the_calendar() {
+    evaluates(
+        r#"addTime("2031-01-31", "1 month"), addTime("2032-02-29T09:00", "-2 years"), addTime("2031-01-01", "2 weeks")"#,
+        r#"["2031-02-28","2030-02-28T09:00:00+01:00","2031-01-15"]"#,
+    );
+    evaluates(
+        r#"timeBetween("2030-03-30", "2030-04-01") / 1d, timeBetween("2030-03-31T04:00", "2030-03-31T01:00") / 1h,
+        timeBetween("2031-03-09T10:00+05:00", "2031-03-09T06:00Z")"#,
+        "[2,-2,3600]",
+    );
+}
+
+#[test]
+fn texts_are_in_the_order_of_what_they_spell() {
+    gives(
+        r#"$l = ["100", "", "9", "-2,5", "10"]; outputJson([sort($l), min($l), max($l), sort(["n/a", "10", "9"])]);"#,
+        r#"[["-2,5","9","10","100",""],"-2,5","100",["9","10","n/a"]]"#,
+    );
+    evaluates(r#""9" < "10", "9" == "9.0", "a9" < "a10", sort(["b", "", "a"])"#, r#"[true,false,false,["","a","b"]]"#);
+    gives(
+        r#"$a = "2031-03-09T10:00:00+05:00"; $b = "2031-03-09T06:00:00Z"; outputJson([$a < $b, sort([$b, $a])[0] == $a]);"#,
+        "[true,true]",
+    );
+    ends(r#"$l = sort(["1,234", "9"]);"#, "invalid-value 1: \"1,234\" has no order");
 }

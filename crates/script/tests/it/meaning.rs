@@ -279,3 +279,74 @@ fn a_function_that_returns_its_parameter_grown_leaves_the_callers_value() {
         r#"[[1],[1,2,3],[1,[1]],"s-s","s",1]"#,
     );
 }
+
+#[test]
+fn a_denial_that_nothing_tests_in_time_is_an_error() {
+    let denied =
+        |script: &str| run(&script.replace('@', "give \"FAIL\" to approve.mod").replace('#', "give 1 to send.mod"));
+    for script in [
+        "@; #;",
+        "@ as $ok; outputText(1);",
+        "@ as $ok; #; outputJson($ok);",
+        "@ as $ok; if (!$file) { #; } outputJson($ok);",
+        "@; if (!$file) { #; outputText($lastoutput); }",
+        "@; give 2 to echo.mod; if ($error) { } #;",
+        "@ as $ok; give \"a\" to approve.mod as $ok; if ($ok) { #; }",
+        "function confirm() { @; } confirm(); #;",
+    ] {
+        let ran = denied(script);
+        assert_eq!((&*ran.end, ran.calls.len()), ("failed-result 1: this was not approved: it broke", 1), "{script}");
+    }
+    for (script, calls) in [
+        ("@ else { } #;", 2),
+        ("try { @; #; } catch { }", 1),
+        ("@; if ($lastoutput) { #; } #;", 2),
+        ("@; if ($error == null) { #; }", 1),
+        ("@ as $text; give $text to send.mod;", 1),
+        ("give \"a\" to approve.mod as $a; @ as $b; if ($a) { #; } if ($b) { #; }", 3),
+        ("if (!$file) { @ as $ok; } else { #; $ok = true; } if ($ok) { #; }", 1),
+        ("parallel { @ as $ok; #; } if ($ok) { #; }", 2),
+        ("$ok = false; $n = 0; while (!$ok && $n < 2) { $n++; @ as $ok; }", 2),
+    ] {
+        let ran = denied(script);
+        assert_eq!((&*ran.end, ran.calls.len()), ("completed", calls), "{script}");
+    }
+}
+
+#[test]
+fn a_cell_is_not_joined_where_adding_is_meant() {
+    let table = r#"$rows = parseCsv("a,b,c,d\n9,1,x,\n100,2,y,"); $r = $rows[0]; $t = 0;"#;
+    for mistake in [
+        "$x = $r.a + 1;",
+        "$x = $r.a + $r.b + \" EUR\";",
+        "$t += $r.a;",
+        "$t += $r.d;",
+        "$t = $t + 1 + trim($r.a);",
+        "$r.a += 1;",
+        "$n = $r.a; $n += 1;",
+        "$o = {}; $o[$r.c] = ($o[$r.c] ?? 0) + $r.a;",
+        "parallel foreach $n in pluck($rows, \"a\") { yield $n + 1; }",
+        "$x = $r.a == 9;",
+        "$week = 7d; $x = now() + $week;",
+        "$row = {due: \"2031-03-09\"}; $x = $row.due + 7d + \"!\";",
+    ] {
+        ends(&format!("{table} {mistake}"), "type-mismatch 1");
+    }
+    let meant = r#"$s = "1"; $s += 2; $s += $r.a; $u = $s[0] + $s[1];
+        outputJson([$s, $u, "" + $r.a + 1, "0" + $r.b, $r.c + 1, $r.a + $r.c, toNumber($r.a) + 1, $r.a == "9", $r.a == 8]);"#;
+    gives(
+        r#"$o = {s: ""}; foreach $i in [1, 2] { $o.s = $o.s + $i + " "; $o.t = ($o.t ?? "") + $i; } outputJson($o);"#,
+        r#"{"s":"1 2 ","t":"12"}"#,
+    );
+    gives(&format!("{table} {meant}"), r#"["129","12","91","01","x1","9x",10,true,false]"#);
+}
+
+#[test]
+fn a_script_of_too_many_tokens_is_refused() {
+    ends(&"$a=1;".repeat(250_001), "invalid too-complex 1: the script has more than 1000000");
+}
+
+#[test]
+fn a_finished_block_gives_up_its_deadline() {
+    assert_eq!(gives("repeat 3 { within 1h { $a = 1; } } repeat 3 { within 1h { break; } }", "").abandoned, 4);
+}

@@ -119,7 +119,22 @@ fn changes_at_the_ends() -> impl Strategy<Value = String> {
         "$l = slice(«$l», 1);",
         "$l = slice(«$l», $n - 2, -1);",
         "$l = append($l, $n);",
-        "$kept = [$s, $l];",
+        "$s = slice(«$s», $n * 7 - 9);",
+        "$s = join(range(120), \"é\") + $s; $s = slice(«$s», 2);",
+        "outputJson([«$s».length, length(«$s»), «$s»[$n], slice(«$s», $n, 9), slice(«$s», -2), «$s» == \"\"]);",
+        "if («$s» && !startsWith(«$s», \"é\")) { $n++; }",
+        "$l = append(append(«$l», $n), $n);",
+        "$l = «$l» + [$n] + [length($s)];",
+        "$l = append(append(«$l», 1), length($l));",
+        "$o = {l: append(«$o.l», $n), s: «$o.s» + $n + \"!\", k: $o.k};",
+        "$o = {l: append(«$o.l», 1), s: $o.s + length($o[\"l\"]), k: $o.k};",
+        "$o[$n] = («$o[$n]» ?? range(20)) + [$n];",
+        "$o.s = «$o.s» + \"-\" + $o.l.length;",
+        "$o.k = grow(«$o.k», $n);",
+        "$part = «$o.l» ?? []; $part = append($part, $n); $o.l = $part;",
+        "$part = «$o.l»; $kept = $o; $o.l = $part;",
+        "$k = \"l\"; $part = «$o[$k]»; $k = \"k\"; $o[$k] = $part;",
+        "$kept = [$s, $l, $o];",
         "$n++;",
         "outputJson([$s, $l]);",
         "give $s to echo.mod as $r; $s = $r + «$s»;",
@@ -136,9 +151,11 @@ fn changes_at_the_ends() -> impl Strategy<Value = String> {
     });
     let prelude = "function any($x) { return $x; }
         function wrap($t) { $t = \"(\" + «$t»; return $t + \")\"; }
+        function grow($list, $x) { return append($list, $x); }
+        $o = {l: range(20), s: join(range(120), \"-\"), k: range(30)};
         $s = \"s\"; $l = range(9); $n = 0; $kept = null;";
     proptest::collection::vec(statement, 1..8)
-        .prop_map(move |all| format!("{prelude}\n{}\noutputJson([$s, $l, $kept]);", all.join("\n")))
+        .prop_map(move |all| format!("{prelude}\n{}\noutputJson([$s, $l, $o, $kept]);", all.join("\n")))
 }
 
 #[test]
@@ -150,6 +167,15 @@ fn changes_at_the_ends_take_work_in_line_with_their_number() {
         "$s = \"\"; foreach $i in range(N) { $s = $i + \", \" + $s; } outputJson($s.length);",
         "$s = \"\"; $piece = \"a piece\"; repeat N { $s = $piece + $s; }",
         "$s = \"\"; repeat N { $s = \"<div>\" + $s + \"</div>\"; }",
+        "$s = join(range(N), \"é\"); while ($s != \"\") { $piece = slice($s, 0, 5); $s = slice($s, 5); }",
+        "$s = join(range(N), \"\"); while (length($s) > 0 && $s[0] != \"x\") { $s = slice($s, 4); }",
+        "$a = []; foreach $i in range(N) { $a = append(append($a, $i), $i); }",
+        "$a = []; foreach $i in range(N) { $a = $a + [$i] + [$i]; }",
+        "$o = {all: [], n: 0}; foreach $i in range(N) { $o = {all: append($o.all, $i), n: $o.n + 1}; }",
+        "$o = {}; foreach $i in range(N) { $o[$i % 2] = ($o[$i % 2] ?? []) + [$i]; }",
+        "$o = {}; foreach $i in range(N) { $o[$i % 2] = ($o[$i % 2] ?? \"\") + $i + \", \"; }",
+        "$o = {}; foreach $i in range(N) { $l = $o[$i % 2] ?? []; $l = append($l, $i); $o[$i % 2] = $l; }",
+        "function add($l, $x) { return append($l, $x); } $o = {l: []}; repeat N { $o.l = add($o.l, 1); }",
     ] {
         let ran = crate::world::ends(&change.replace('N', "30000"), "completed");
         assert!(ran.yields < 40, "{} yields in {change}", ran.yields);
@@ -231,7 +257,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(200))]
+    #![proptest_config(config(600))]
 
     #[test]
     fn a_change_in_place_gives_what_a_copy_would(script in changes_at_the_ends()) {

@@ -34,7 +34,11 @@ impl Resolver for Project {
             let params = vec![Param::new("queue", Type::Text, "Which queue to watch")];
             manifest.events.push(EventOffer { name: "ticket".into(), params, ..EventOffer::default() });
         }
-        (!manifest.offers.is_empty()).then(|| Ok(manifest.into()))
+        if name == "folder" {
+            let params = vec![Param::new("path", Type::Text, ""), Param::new("recursive", Type::Boolean, "")];
+            manifest.events.push(EventOffer { name: "new_file".into(), params, ..EventOffer::default() });
+        }
+        (!manifest.offers.is_empty() || !manifest.events.is_empty()).then(|| Ok(manifest.into()))
     }
 
     fn module_names(&self) -> Vec<EcoString> {
@@ -52,6 +56,11 @@ impl Resolver for Project {
             Offer { needs_type: true, ..read("extract", Type::Text, Type::Json) },
             read("desk.find", Type::Text, Type::Json),
             read("desk.close", Type::Text, Type::Json),
+            read("approve", Type::Text, Type::Text),
+            read("ask", Type::Text, Type::Text).param(Param::new("choices", Type::List, "")),
+            read("memory.get", Type::Any, Type::Any),
+            read("rows", Type::Any, Type::List),
+            Offer::new("save", [Type::Text, Type::File], Type::Text).effect(EffectKind::Idempotent),
             Offer::new("send", [Type::Any], Type::Any),
             Offer::new("mail", [Type::Text], Type::Text)
                 .param(Param::new("to", Type::Text, "The recipient").required()),

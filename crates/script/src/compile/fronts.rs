@@ -1,14 +1,14 @@
-//! `$text = $piece + $text`, in time that goes by the piece and not by the text.
+//! `$text = $piece + $text` and `$text = slice($text, $n)`, in time that goes by the piece and not by the text.
 //!
-//! A text has no room before its start. So a variable that is built this way gets a second register, where the
-//! pieces wait until something else mentions the variable.
+//! A text cannot change at its start. So a variable that is changed this way gets a second register, where the pieces,
+//! or the count of the dropped characters, wait until something needs the whole variable.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use promptscript_core::Value;
 
 use super::Compiler;
-use crate::bytecode::{Arg, Args, FIRST_VARIABLE, Op, Reg};
+use crate::bytecode::{Arg, Args, FIRST_VARIABLE, Look, Op, Operand, Reg};
 use crate::syntax::Span;
 use crate::syntax::ast::{self, Assign, Expr, ExprKind, Operator, Slot, Stmt, StmtKind};
 
@@ -22,6 +22,14 @@ fn operands(assign: &Assign) -> Option<Vec<&Expr>> {
         .then(|| [&**first].into_iter().chain(later).collect())
 }
 
+/// Whether an assignment is `$x = slice($x, …)` with no end.
+pub fn drops(assign: &Assign) -> bool {
+    let is_target = |expr: &Expr| expr.as_var().is_some_and(|var| var.slot.get() == assign.target.slot.get());
+    assign.op.is_none()
+        && assign.steps.is_empty()
+        && matches!(assign.value.args_of("slice"), Some([x, _]) if is_target(x))
+}
+
 impl Compiler<'_, '_> {
     /// Gives a second register to each variable of a function that needs one. It must come before any temporary.
     ///
@@ -29,7 +37,9 @@ impl Compiler<'_, '_> {
     pub(super) fn reserve_fronts<'b>(&mut self, blocks: impl IntoIterator<Item = &'b [Stmt]>, unseen: &[Slot]) {
         let (mut wanted, mut unfit) = (BTreeSet::new(), BTreeSet::from_iter(unseen.iter().copied()));
         let mut note = |stmt: &Stmt| match &stmt.kind {
-            StmtKind::Assign(assign) if operands(assign).is_some() => _ = wanted.insert(assign.target.slot.get()),
+            StmtKind::Assign(assign) if operands(assign).is_some() || drops(assign) => {
+                wanted.insert(assign.target.slot.get());
+            }
             // A running total is better off with plain arithmetic.
             StmtKind::Assign(assign) if assign.value.as_literal().and_then(Value::as_f64).is_some() => {
                 unfit.insert(assign.target.slot.get());
@@ -43,12 +53,34 @@ impl Compiler<'_, '_> {
         self.function.temporaries = self.free;
     }
 
-    /// The register of a variable, once any pieces that wait have been joined to it.
+    /// The register of a variable, once any change that waits has been made.
     pub(super) fn whole(&mut self, slot: Slot) -> Reg {
         let to = self.register(slot);
         if let Some(&front) = self.fronts.get(&slot) {
             self.emit(Op::JoinFront { to, front }, Span::default());
         }
+        to
+    }
+
+    /// A variable that may not be whole, and its second register. A [`Self::peek`] must come before any use of it.
+    pub(super) fn partial(&self, expr: &Expr) -> Option<(Arg, Reg)> {
+        let slot = expr.as_var()?.slot.get();
+        Some((Arg { operand: self.register(slot), span: expr.span }, *self.fronts.get(&slot)?))
+    }
+
+    pub(super) fn peek(&mut self, look: Look, to: Reg, args: &[Arg], front: Reg) {
+        let span = args[0].span;
+        let args = self.args(args.iter().copied().chain([Arg { operand: front, span }]).collect());
+        self.emit(Op::Peek { look, to, args }, span);
+    }
+
+    /// An operand of which, if it is a text, only the start will be compared with `known`.
+    pub(super) fn start_of(&mut self, expr: &Expr, known: Option<&str>) -> Operand {
+        let Some(((text, front), known)) = self.partial(expr).zip(known) else { return self.operand(expr) };
+        let [start, end] = [0, known.chars().count() + 1].map(|at| self.constant_arg(at, expr.span));
+        let to = self.temporary();
+        self.peek(Look::Slice, to, &[text, start, end], front);
+        self.emit(Op::Load { to, from: text.operand }, expr.span);
         to
     }
 
@@ -60,7 +92,9 @@ impl Compiler<'_, '_> {
             Some(var) if var.slot.get() == slot => Arg { operand: to, span: expr.span },
             _ => self.arg(expr),
         };
-        let mut args: Vec<Arg> = operands(assign)?.into_iter().map(arg).collect();
+        let operands = operands(assign)?;
+        let mut args: Vec<Arg> = operands.iter().copied().map(arg).collect();
+        self.check_sum(&operands, &args);
         args.push(Arg { operand: front, span });
         let args = self.args(args);
         self.emit(Op::Prepend { to, args }, span);
