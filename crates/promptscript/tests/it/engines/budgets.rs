@@ -14,7 +14,9 @@ use crate::tools::{eventually, project};
 fn workers_together_cannot_overshoot_a_runs_tokens_cost_or_files() {
     let project = project("limits = { tokens = 3000, cost = 1.0, generated_files = 3 }");
     let slowly = |request: &Json| says(request, r#"{"match": true}"#).set_delay(Duration::from_millis(300));
-    let (free, dear) = (project.serve("main", slowly), project.serve("fast", slowly));
+    let free = project.serve("main", slowly);
+    project.configure("price = { input = 0, output = 0 }");
+    let dear = project.serve("fast", slowly);
     project.configure("price = { input = 700, output = 0 }");
     let Some(mut cluster) = Cluster::start(project, 0) else { return };
     (0..3).for_each(|_| cluster.hire(&["--slots", "2"]));
