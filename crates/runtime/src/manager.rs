@@ -3,12 +3,12 @@
 use promptscript_core::{EcoString, Fault, Inputs, Source};
 use serde::Serialize;
 
+use crate::Runtime;
 use crate::engine::remote::block;
-use crate::journal::{self, Entry, Record};
+use crate::journal::{Entry, Record};
 use crate::report::{End, RunStatus};
 use crate::tasks::{self, Task, TaskState};
 use crate::wait::{Answer, Wait};
-use crate::{Runtime, owner};
 
 /// A run, as a list shows it.
 #[derive(Clone, Debug, Serialize)]
@@ -58,11 +58,6 @@ pub(crate) fn unknown_run(run: &str) -> Fault {
 }
 
 impl Runtime {
-    /// Looking must not leave a state folder in a project that has never run anything.
-    pub(crate) fn has_runs(&self) -> bool {
-        !self.keeps_journal || journal::FORMAT.exists(&self.project)
-    }
-
     pub(crate) fn entry(&self, run: &str) -> Result<Entry, Fault> {
         let found = if self.has_runs() { self.journal()?.find(run)? } else { None };
         found.ok_or_else(|| unknown_run(run))
@@ -84,7 +79,7 @@ impl Runtime {
 
     /// Whether a live process is running it.
     fn is_owned(&self, entry: &Entry) -> bool {
-        entry.owner.as_ref().is_some_and(|token| !self.keeps_journal || owner::is_alive(&self.project, token))
+        entry.owner.as_ref().is_some_and(|token| self.lives(token))
     }
 
     pub(crate) fn info(&self, entry: &Entry) -> Result<RunInfo, Fault> {

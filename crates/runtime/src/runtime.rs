@@ -57,6 +57,11 @@ impl<T: ?Sized> Lazy<T> {
         }
         .clone())
     }
+
+    /// What it holds, if that has been opened.
+    fn peek(&self) -> Option<Arc<T>> {
+        lock(&self.0).clone()
+    }
 }
 
 /// Puts a runtime together.
@@ -205,6 +210,17 @@ impl Runtime {
 
     pub(crate) fn owner(&self) -> Result<Arc<Owner>, Fault> {
         self.owner.get(|| Owner::new(&self.project).map(Arc::new).map_err(crate::database::unwritable))
+    }
+
+    /// Looking must not leave a state folder in a project that has never run anything.
+    pub(crate) fn has_runs(&self) -> bool {
+        !self.keeps_journal || self.journal.peek().is_some() || crate::journal::FORMAT.exists(&self.project)
+    }
+
+    /// Whether the process with this token is alive.
+    pub(crate) fn lives(&self, token: &str) -> bool {
+        let is_own = !self.keeps_journal || self.owner.peek().is_some_and(|own| own.token == token);
+        is_own || crate::owner::is_alive(&self.project, token)
     }
 
     pub(crate) fn spawner(&self) -> Result<Spawner, Fault> {

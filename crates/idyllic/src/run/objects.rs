@@ -165,7 +165,9 @@ impl<'a> Turn<'_, 'a> {
                 None => values::items(&self.unpack(file).await?.into()),
             },
             (Value::Text(text), Some(file)) if TABLES.contains(&&*file.extension()) => {
-                let table = Table::find(Csv::split(text, None)?.rows, None)?.table;
+                let found = Table::find(Csv::split(text, None)?.rows, None)?;
+                found.doubt().into_iter().for_each(|doubt| self.say(format!("In {}, {doubt}.", file.name())));
+                let table = found.table;
                 // Only the author knows whether that row is data.
                 if let Some(label) = table.total_row() {
                     self.say(format!("The last row of {}, `{label}`, looks like a total. It is kept.", file.name()));

@@ -2,6 +2,7 @@
 
 mod ask;
 mod confinement;
+mod crowds;
 mod documents;
 mod durable;
 mod editing;

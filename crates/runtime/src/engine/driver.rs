@@ -285,7 +285,7 @@ impl<'a> Driver<'a> {
         loop {
             let end = self.end(&finale);
             let heed_cancel = if waits { !self.player.interrupted } else { finale.status != RunStatus::Cancelled };
-            finale = match self.run.log.settle(&end, heed_cancel) {
+            finale = match self.run.log.settle(&end, heed_cancel).await {
                 Ok(Settled::Yes) => return Some(self.close(end, finale.diagnostic).await),
                 Ok(Settled::News) if waits => return None,
                 Ok(Settled::News) => Finale { status: RunStatus::Cancelled, diagnostic: None },

@@ -103,7 +103,7 @@ impl Runtime {
                     && let (Some(log), _) = self.claim(&entry)? =>
             {
                 let why = Diagnostic::error(&fault.code, format!("it was cancelled with no undo, since {fault}"));
-                Ok(Ok(repeat(self.give_up(&log, &entry, &why)?, observer)))
+                Ok(Ok(repeat(self.give_up(&log, &entry, &why).await?, observer)))
             }
             resumed => resumed.map(Ok),
         }
@@ -200,13 +200,13 @@ impl Runtime {
                     drop(log);
                     self.undo(&member.entry, observer).await?;
                 }
-                (Some(log), member) => drop(self.give_up(&log, &member, &superseded())?),
+                (Some(log), member) => drop(self.give_up(&log, &member, &superseded()).await?),
                 (None, member) if member.ended.is_none() => return Err(busy(&member).into()),
                 (None, _) => {}
             }
         }
         let past = Past { earlier: inherit(&self.read_all(journal.family(origin)?)?, &header)?, ..Past::default() };
-        let entered = self.enter(&workflow, header, None, Some((origin, latest.entry.n)), past)?;
+        let entered = self.enter(&workflow, header, None, Some((origin, latest.entry.n)), past).await?;
         Ok(entered.map_err(|rival| busy(&rival))?)
     }
 
@@ -225,7 +225,7 @@ impl Runtime {
     }
 
     /// Ends a run as cancelled without running its machine. It keeps what it last reported.
-    fn give_up(&self, log: &Log, entry: &Entry, why: &Diagnostic) -> Result<End, Fault> {
+    async fn give_up(&self, log: &Log, entry: &Entry, why: &Diagnostic) -> Result<End, Fault> {
         tasks::clear(&self.project, &entry.id, &|_| ());
         let (journal, mut own) = (self.journal()?, Earlier::default());
         // A damaged run has nothing to tell.
@@ -239,7 +239,8 @@ impl Runtime {
         if let Ok(Some(last)) = journal.report(entry) {
             end = End { outputs: last.outputs, partial: last.partial, usage: last.usage, files: last.files, ..end };
         }
-        log.settle(&end, false).map(|_| end)
+        log.settle(&end, false).await?;
+        Ok(end)
     }
 
     /// The file that a run's workflow is edited in: a tree's text view, if it has one.

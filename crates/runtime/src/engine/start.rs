@@ -85,7 +85,7 @@ impl Runtime {
         observer: &dyn Observer,
     ) -> Result<Result<Box<Owned>, Entry>, Refusal> {
         let (header, request_id) = self.admit(workflow, start, observer).await?;
-        Ok(self.enter(workflow, header, request_id.as_deref(), None, Past::default())?)
+        Ok(self.enter(workflow, header, request_id, None, Past::default()).await?)
     }
 
     /// Checks a start, and gives its header and its request id.
@@ -207,11 +207,11 @@ impl Runtime {
     }
 
     /// Writes a new run into the journal, unless another stands in its way.
-    pub(super) fn enter(
+    pub(super) async fn enter(
         &self,
         workflow: &Workflow,
         header: Header,
-        request: Option<&str>,
+        request: Option<String>,
         family: Option<(i64, i64)>,
         past: Past,
     ) -> Result<Result<Box<Owned>, Entry>, Fault> {
@@ -224,15 +224,8 @@ impl Runtime {
             ..Record::default()
         };
         let (id, first) = (random_name(ID_LENGTH), self.keeps_journal.then(first));
-        let begun = journal.begin(NewRun {
-            id: &id,
-            workflow: workflow.source().name(),
-            owner: &owner,
-            request,
-            session: header.session.as_deref(),
-            family,
-            first,
-        })?;
+        let (name, session) = (workflow.source().name().into(), header.session.clone());
+        let begun = journal.begin(NewRun { id, workflow: name, owner, request, session, family, first }).await?;
         Ok(begun.map(|(log, entry)| {
             Box::new(Owned { workflow: workflow.clone(), header, entry, log, past, replay: Replay::default() })
         }))

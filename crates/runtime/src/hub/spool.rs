@@ -4,6 +4,7 @@
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use promptscript_core::{EcoString, Fault};
 use rusqlite::{Connection, OptionalExtension, params};
@@ -19,6 +20,9 @@ const FORMAT: Format = Format { file: "events.db", version: 1, schema: include_s
 const BACKLOG: usize = 4096;
 /// How much is read at a time, in events and in bytes.
 const PAGE: (usize, usize) = (512, 256 << 10);
+/// An event that comes so soon after a commit waits a little, so that those of a busy server share one.
+const BUSY: Duration = Duration::from_micros(500);
+const LINGER: Duration = Duration::from_millis(2);
 /// How long streamed text and heartbeats are kept, in milliseconds.
 const FLEETING: i64 = 3_600_000;
 
@@ -186,12 +190,17 @@ impl Spool {
 
 /// Commits whatever has queued up as one, until the spool is dropped.
 fn store(mut db: Connection, entries: &Receiver<Entry>) {
+    let mut last: Option<Instant> = None;
     while let Ok(first) = entries.recv() {
+        if last.is_some_and(|last| last.elapsed() < BUSY) {
+            std::thread::sleep(LINGER);
+        }
         let batch: Vec<_> = std::iter::once(first).chain(entries.try_iter().take(BACKLOG)).collect();
         if let Err(error) = insert(&mut db, &batch) {
             tracing::error!(error = %FORMAT.fault(error), events = batch.len(), "viewers will miss events");
         }
         batch.iter().for_each(|entry| entry.live.state.send_modify(|state| state.unstored -= 1));
+        last = Some(Instant::now());
     }
 }
 

@@ -69,3 +69,9 @@ pub(super) fn unpack(db: &Connection, packed: String) -> rusqlite::Result<Option
     }
     Ok(Some(json))
 }
+
+/// Stores a blob unless it is there, and notes that a run uses it.
+pub(super) fn insert(db: &Connection, run: i64, hash: &str, content: &str) -> rusqlite::Result<()> {
+    db.prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?.execute([hash, content])?;
+    db.prepare_cached("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)")?.execute((run, hash)).map(drop)
+}

@@ -39,7 +39,7 @@ pub(crate) trait Ledger: Questions + Sync {
     /// Records how the run ended or why it waits, and gives it up: all at once, or not at all.
     ///
     /// With `heed_cancel`, a cancellation that has arrived comes first.
-    fn settle(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault>;
+    fn settle<'a>(&'a self, end: &'a End, heed_cancel: bool) -> BoxFuture<'a, Result<Settled, Fault>>;
 }
 
 /// Adds to a run's journal. Dropping it gives the run up.
@@ -129,8 +129,8 @@ impl Ledger for Log {
         self.is_cancelled()
     }
 
-    fn settle(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
-        self.release(end, heed_cancel)
+    fn settle<'a>(&'a self, end: &'a End, heed_cancel: bool) -> BoxFuture<'a, Result<Settled, Fault>> {
+        Box::pin(self.release(end, heed_cancel))
     }
 }
 

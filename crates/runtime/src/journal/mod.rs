@@ -7,6 +7,7 @@ mod blobs;
 mod log;
 mod record;
 mod runs;
+mod together;
 mod waits;
 
 use std::collections::HashMap;
@@ -16,8 +17,8 @@ use std::time::Duration;
 
 use futures::task::AtomicWaker;
 use promptscript_core::{EcoString, Fault};
+use rusqlite::Connection;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, params};
 use tokio::sync::Notify;
 
 pub(crate) use self::log::{Ledger, Log};
@@ -36,6 +37,8 @@ const SHORT_LOG: u64 = 1 << 20;
 pub(crate) struct Journal {
     database: Mutex<Database>,
     batch: Mutex<Batch>,
+    /// The beginnings and ends that wait to share a commit.
+    changes: Mutex<Vec<Weak<dyn together::Change>>>,
     /// How many records have been committed.
     committed: AtomicU64,
     /// The runs that this process is driving.
@@ -93,6 +96,7 @@ impl Journal {
         Ok(Arc::new(Self {
             database: Mutex::new(Database { connection, syncs: false, has_synced: false }),
             batch: Mutex::default(),
+            changes: Mutex::default(),
             committed: AtomicU64::new(0),
             live: Mutex::default(),
             pruned: AtomicI64::new(0),
@@ -218,10 +222,7 @@ impl Drop for Database {
 
 impl Batch {
     fn insert(&self, db: &Connection) -> rusqlite::Result<()> {
-        for (run, hash, content) in &self.blobs {
-            db.prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?.execute([hash.as_str(), content])?;
-            db.prepare_cached("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)")?.execute(params![run, hash.as_str()])?;
-        }
+        self.blobs.iter().try_for_each(|(run, hash, content)| blobs::insert(db, *run, hash, content))?;
         self.records.iter().try_for_each(|(position, record)| record.insert(db, *position))
     }
 }

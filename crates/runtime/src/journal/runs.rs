@@ -71,12 +71,12 @@ pub(super) fn post(db: &Connection, run: i64) -> rusqlite::Result<()> {
     db.execute("INSERT OR IGNORE INTO mail SELECT n FROM runs WHERE n = ? AND owner IS NOT NULL", [run]).map(drop)
 }
 
-pub(crate) struct NewRun<'a> {
-    pub id: &'a str,
-    pub workflow: &'a str,
-    pub owner: &'a str,
-    pub request: Option<&'a str>,
-    pub session: Option<&'a str>,
+pub(crate) struct NewRun {
+    pub id: EcoString,
+    pub workflow: String,
+    pub owner: EcoString,
+    pub request: Option<String>,
+    pub session: Option<EcoString>,
     /// The first run of those that it reruns, and the latest that it knows of.
     pub family: Option<(i64, i64)>,
     pub first: Option<Record>,
@@ -90,35 +90,52 @@ pub(crate) enum Settled {
     News,
 }
 
+impl NewRun {
+    /// Adds its row and its first record, or gives the run that stands in its way.
+    fn insert(&self, db: &Connection, blobs: &[(EcoString, String)]) -> rusqlite::Result<Result<Entry, Entry>> {
+        let rival = match (&self.request, self.family) {
+            (Some(request), _) => select(db, "WHERE request = ?", [request])?.pop(),
+            (_, Some((origin, latest))) => select(db, "WHERE origin = ? AND n > ?", [origin, latest])?.pop(),
+            _ => None,
+        };
+        if let Some(rival) = rival {
+            return Ok(Err(rival));
+        }
+        let Self { id, workflow, owner, request, session, .. } = self;
+        let (started, origin) = (now(), self.family.map(|(origin, _)| origin));
+        let insert = "INSERT INTO runs (id, workflow, status, started, owner, request, origin, session)
+                      VALUES (?, ?, 'running', ?, ?, ?, ?, ?)";
+        let row = params![id.as_str(), workflow, started, owner.as_str(), request, origin, session.as_deref()];
+        let n = db.prepare_cached(insert)?.insert(row)?;
+        blobs.iter().try_for_each(|(hash, content)| blobs::insert(db, n, hash, content))?;
+        self.first.iter().try_for_each(|first| first.insert(db, n << 32))?;
+        let entry = Entry::detached(id.clone(), workflow.clone(), session.clone(), started);
+        Ok(Ok(Entry { n, owner: Some(owner.into()), origin, ..entry }))
+    }
+}
+
+/// Gives a run up if its beginning is dropped halfway, when it may have a row and has no [`Log`].
+struct Beginning<'a>(&'a Journal, Option<EcoString>);
+
+impl Drop for Beginning<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = &self.1 {
+            let _ = self.0.write(false, |db| db.execute("UPDATE runs SET owner = NULL WHERE id = ?", [id.as_str()]));
+        }
+    }
+}
+
 impl Journal {
     /// Begins a run, unless another stands in its way: one with the same request id, or a newer rerun.
-    pub fn begin(self: &Arc<Self>, new: NewRun) -> Result<Result<(Log, Entry), Entry>, Fault> {
-        let begun = self.write(false, |db| {
-            let rival = match (new.request, new.family) {
-                (Some(request), _) => select(db, "WHERE request = ?", [request])?.pop(),
-                (_, Some((origin, latest))) => select(db, "WHERE origin = ? AND n > ?", [origin, latest])?.pop(),
-                _ => None,
-            };
-            if let Some(rival) = rival {
-                return Ok(Err(rival));
-            }
-            let (started, origin) = (now(), new.family.map(|(origin, _)| origin));
-            let insert = "INSERT INTO runs (id, workflow, status, started, owner, request, origin, session) VALUES (?, ?, 'running', ?, ?, ?, ?, ?)";
-            db.prepare_cached(insert)?.execute(params![new.id, new.workflow, started, new.owner, new.request, origin, new.session])?;
-            let n = db.last_insert_rowid();
-            if let Some(mut first) = new.first {
-                let mut batch = super::Batch::default();
-                for text in [&mut first.request, &mut first.body] {
-                    *text = text.take().map(|json| blobs::pack(json, |hash, content| batch.blobs.push((n, hash, content.into()))));
-                }
-                batch.records.push((n << 32, first));
-                batch.insert(db)?;
-            }
-            let (id, workflow, owner) = (new.id.into(), new.workflow.into(), Some(new.owner.into()));
-            let (status, session) = (RunStatus::Running, new.session.map(Into::into));
-            Ok(Ok(Entry { n, id, workflow, status, started, ended: None, owner, cancel: false, origin, session, salt: None }))
-        })?;
-        Ok(begun.map(|entry| (Log::new(self, entry.n, 1, false), entry)))
+    pub async fn begin(self: &Arc<Self>, mut new: NewRun) -> Result<Result<(Log, Entry), Entry>, Fault> {
+        let mut parts = Vec::new();
+        for text in new.first.iter_mut().flat_map(|first| [&mut first.request, &mut first.body]) {
+            *text = text.take().map(|json| blobs::pack(json, |hash, content| parts.push((hash, content.into()))));
+        }
+        let mut beginning = Beginning(self, Some(new.id.clone()));
+        let begun = self.write_together(move |db| new.insert(db, &parts)).await;
+        beginning.1 = None;
+        Ok(begun?.map(|entry| (Log::new(self, entry.n, 1, false), entry)))
     }
 
     /// Becomes a run's owner, unless it has ended or has an owner that lives. Gives its row either way.
@@ -208,7 +225,7 @@ impl Journal {
     pub fn report(&self, entry: &Entry) -> Result<Option<End>, Fault> {
         let report = self.read(|db| {
             let packed: Option<String> =
-                db.query_row("SELECT report FROM runs WHERE n = ?", [entry.n], |row| row.get(0))?;
+                db.prepare_cached("SELECT report FROM runs WHERE n = ?")?.query_row([entry.n], |row| row.get(0))?;
             packed.map(|packed| blobs::unpack(db, packed)).transpose()
         })?;
         let parse = |json: Option<String>| serde_json::from_str(&json?).ok();
@@ -266,25 +283,29 @@ fn remove(db: &Connection, run: i64) -> rusqlite::Result<()> {
 
 impl Log {
     /// See [`Ledger::settle`].
-    pub(super) fn release(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
-        let waits = end.status == RunStatus::Waiting;
+    pub(super) async fn release(&self, end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
+        let (run, status, waiting, signals) = (self.run, end.status, end.waiting.clone(), self.signals.clone());
+        let waits = status == RunStatus::Waiting;
         let report = self.keeps().then(|| self.pack(&mut lock(&self.writer), to_json(end)));
-        let settled = self.journal.write(false, |db| {
-            if heed_cancel && is_cancelled(db, self.run)? {
-                self.signals.cancelled.store(true, Ordering::Release);
+        let settle = move |db: &Connection| {
+            if heed_cancel && is_cancelled(db, run)? {
+                signals.cancelled.store(true, Ordering::Release);
                 return Ok(Settled::News);
             }
-            if !super::waits::keep_only(db, self.run, &end.waiting)? {
+            if !super::waits::keep_only(db, run, &waiting)? {
                 return Ok(Settled::News);
             }
             let update = "UPDATE runs SET status = ?, ended = ?, owner = NULL, report = ? WHERE n = ?";
-            db.prepare_cached(update)?.execute(params![end.status.name(), (!waits).then(now), report, self.run])?;
-            db.prepare_cached("DELETE FROM mail WHERE run = ?")?.execute([self.run])?;
-            if !self.keeps() {
-                remove(db, self.run)?;
+            db.prepare_cached(update)?.execute(params![status.name(), (!waits).then(now), report, run])?;
+            db.prepare_cached("DELETE FROM mail WHERE run = ?")?.execute([run])?;
+            if report.is_none() {
+                remove(db, run)?;
             }
             Ok(Settled::Yes)
-        })?;
+        };
+        // A run that waits can be claimed at once, so there must be no doubt that it has been given up.
+        let settled =
+            if waits { self.journal.write(false, settle) } else { self.journal.write_together(settle).await }?;
         match settled {
             Settled::Yes => self.released.store(true, Ordering::Release),
             Settled::News => self.signals.raise(false),

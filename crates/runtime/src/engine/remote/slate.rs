@@ -108,8 +108,8 @@ impl Ledger for Slate {
         self.is_cancelled()
     }
 
-    fn settle(&self, _end: &End, heed_cancel: bool) -> Result<Settled, Fault> {
-        Ok(if heed_cancel && self.is_cancelled() { Settled::News } else { Settled::Yes })
+    fn settle<'a>(&'a self, _end: &'a End, heed_cancel: bool) -> BoxFuture<'a, Result<Settled, Fault>> {
+        Box::pin(async move { Ok(if heed_cancel && self.is_cancelled() { Settled::News } else { Settled::Yes }) })
     }
 }
 
