@@ -47,6 +47,7 @@ class Wait(TypedDict):
     run: str
     line: int
     choices: NotRequired[list[Any]]
+    fixed: NotRequired[bool]
     expires: NotRequired[str]
     output: NotRequired[str]
 

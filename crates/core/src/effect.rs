@@ -113,7 +113,7 @@ fn offer_name<S: serde::Serializer>(offer: &Arc<Offer>, serializer: S) -> Result
     serializer.serialize_str(&offer.name())
 }
 
-/// The `retry`, `backoff` and `timeout` that an author wrote.
+/// The `retry`, `backoff` and `timeout` that an author wrote, and what else is no part of a request.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Policy {
     /// Attempts in all.
@@ -122,6 +122,8 @@ pub struct Policy {
     pub backoff: Option<Duration>,
     /// For each attempt. On a question to a person it is the expiry.
     pub timeout: Option<Duration>,
+    /// On an approval: whether the program would not use an edited text, so that none may be given.
+    pub is_fixed: bool,
 }
 
 /// An operation on something that the runtime keeps between runs.

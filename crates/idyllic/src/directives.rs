@@ -145,7 +145,7 @@ impl Settings {
 
     /// What the runtime is to apply to each of the statement's calls and prompts.
     pub fn policy(&self) -> Policy {
-        Policy { attempts: self.attempts, backoff: None, timeout: self.timeout }
+        Policy { attempts: self.attempts, timeout: self.timeout, ..Policy::default() }
     }
 }
 

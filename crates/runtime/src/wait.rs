@@ -35,6 +35,9 @@ pub struct Wait {
     /// Whether that is its own timeout, which denies it, rather than the end of a block around it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) denies: bool,
+    /// Whether it is an approval that takes no edit, since the workflow would not use one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fixed: bool,
     /// The type of what an unknown write would have given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Type>,
@@ -121,6 +124,10 @@ impl Wait {
                 let misfit =
                     || refused(format!("the write gives {}, but this output is {}", ty.described(), given.described()));
                 answer.value = Some(convert(given, ty).ok_or_else(misfit)?);
+            }
+            (Approval, Approve, Some(text)) if self.fixed && text.as_str() != Some(&self.question) => {
+                return Err(refused(format!("the workflow does not use the text of {id}, so an edit would be lost"))
+                    .hint("approve it as it is, or deny it"));
             }
             (Unknown, Done, _) | (_, Deny, _) | (Approval, Approve, _) => {}
             (_, Done | Expired, _) => return Err(refused(format!("{id} is not about a write that may have happened"))),

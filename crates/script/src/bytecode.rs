@@ -399,6 +399,8 @@ pub struct CallSite {
     pub handled: bool,
     /// Whether its failure is an error outside a transaction too.
     pub must_succeed: bool,
+    /// Whether it is an approval whose text nothing uses.
+    pub is_fixed: bool,
     /// The register of its `as`.
     pub binding: Option<Reg>,
     /// The closure of its `undo`.

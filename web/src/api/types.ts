@@ -25,6 +25,7 @@ export type Wait = {
   run: string;
   line: number;
   choices?: Json[];
+  fixed?: boolean;
   expires?: string;
   /** The type of what an unknown write would have given. */
   output?: string;

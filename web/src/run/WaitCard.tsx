@@ -105,7 +105,7 @@ export function WaitCard({ wait, children }: { wait: Wait; children?: ComponentC
         >
           Approve
         </Button>
-        {mode !== "edit" && (
+        {mode !== "edit" && !wait.fixed && (
           <Button icon={Pencil} onClick={turnTo("edit")}>
             Edit first
           </Button>

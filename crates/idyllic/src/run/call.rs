@@ -154,7 +154,8 @@ impl<'a> Turn<'_, 'a> {
         let offer = self.run.plan.approve.clone().ok_or_else(|| Fault::new("not-approved", "nobody can be asked"))?;
         let shown =
             if value.is_null() { question.into() } else { eco_format!("{question}\n\n{}", values::written(value)) };
-        let policy = Policy { timeout: self.step.settings.timeout, ..Policy::default() };
+        let policy =
+            Policy { timeout: self.step.settings.timeout, is_fixed: value.as_str().is_none(), ..Policy::default() };
         let answer = self
             .perform(Effect::Call(Call { policy, ..Call::new(offer, shown.clone().into(), Object::new()) }))
             .await?;

@@ -26,7 +26,7 @@ pub fn explain(wait: &Wait) -> Vec<String> {
     let choices = wait.choices.iter().map(|choice| choice.to_string()).collect::<Vec<_>>().join(" | ");
     let commands: &[(String, &str)] = match wait.kind {
         WaitKind::Approval => &[
-            (format!("approve {id}"), "add --edit TEXT to change it"),
+            (format!("approve {id}"), if wait.fixed { "" } else { "add --edit TEXT to change it" }),
             (format!("deny {id}"), "add --reason TEXT to say why"),
         ],
         WaitKind::Question => &[(format!("answer {id} VALUE"), &choices)],
@@ -91,6 +91,7 @@ async fn ask(runtime: &Runtime, wait: &Wait, lines: &mut mpsc::UnboundedReceiver
     let said = |decision| Answer::new(decision, &user());
     loop {
         let line = read(match wait.kind {
+            WaitKind::Approval if wait.fixed => "[y]es, [n]o or [l]ater?",
             WaitKind::Approval => "[y]es, [n]o, [e]dit or [l]ater?",
             WaitKind::Question => "Your answer (Ctrl-D for later):",
             WaitKind::Destination => "[y]es, [a]ll calls on this line, [n]o or [l]ater?",
@@ -112,7 +113,7 @@ async fn ask(runtime: &Runtime, wait: &Wait, lines: &mut mpsc::UnboundedReceiver
             (_, "y" | "yes") => said(Decision::Approve),
             (_, "n" | "no") => said(Decision::Deny),
             (_, "l" | "later") => return None,
-            (WaitKind::Approval, "e" | "edit") => {
+            (WaitKind::Approval, "e" | "edit") if !wait.fixed => {
                 Answer { value: Some(Value::from(read("New text:").await?)), ..said(Decision::Approve) }
             }
             (WaitKind::Destination, "a" | "all") => Answer { all: true, ..said(Decision::Approve) },

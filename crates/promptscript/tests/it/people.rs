@@ -121,3 +121,13 @@ fn approve_all_covers_one_call_site() {
     assert_eq!(project.cli(&["deny", &second, "--json"]).outputs(), json!(["denied"]));
     assert_eq!(calls(&project, "input"), json!(["one", "one"]));
 }
+
+#[test]
+fn an_edit_that_the_workflow_would_not_use_is_refused() {
+    let project = project("");
+    let script =
+        r#"give "Pay 100" to approve.mod as $ok; if ($ok) { give "Pay 100" to send.mod else { report $error; } }"#;
+    let id = project.run(script, &[]).question();
+    assert!(project.cli(&["approve", &id, "--edit", "Pay 10"]).stderr.contains("an edit would be lost"));
+    assert_eq!((project.cli(&["approve", &id]).code, calls(&project, "input")), (0, json!(["Pay 100"])));
+}

@@ -21,13 +21,14 @@ pub(super) struct Question {
     pub text: String,
     pub choices: Vec<Value>,
     pub expiry: Option<Duration>,
+    pub fixed: bool,
     /// What a write would have given.
     pub output: Option<Type>,
 }
 
 impl Question {
     pub fn new(kind: WaitKind, tag: String, text: String) -> Self {
-        Self { kind, tag, text, choices: Vec::new(), expiry: None, output: None }
+        Self { kind, tag, text, choices: Vec::new(), expiry: None, fixed: false, output: None }
     }
 }
 
@@ -68,7 +69,7 @@ impl Run<'_> {
 
     /// Puts a question and waits for its answer, which may be there already.
     pub async fn wait(&self, request: &Request, question: Question) -> Result<Answer, Halt> {
-        let Question { kind, tag, text, choices, expiry, output } = question;
+        let Question { kind, tag, text, choices, expiry, fixed, output } = question;
         let now = || jiff::Timestamp::from_millisecond(self.now()).unwrap_or_default();
         let own = expiry.and_then(|expiry| now().checked_add(expiry).ok());
         // A deadline around the question ends it too, but by abandoning it and not by denying it.
@@ -88,6 +89,7 @@ impl Run<'_> {
             choices,
             expires,
             denies,
+            fixed,
             output,
         };
         let site = site_name(&request.site);
@@ -136,7 +138,8 @@ impl Passage<'_> {
             _ => Vec::new(),
         };
         let question = Question::new(kind, self.begun.hash.to_string(), arguments.input.to_string());
-        let answer = self.run.wait(self.request, Question { choices, expiry: call.policy.timeout, ..question }).await?;
+        let question = Question { choices, expiry: call.policy.timeout, fixed: call.policy.is_fixed, ..question };
+        let answer = self.run.wait(self.request, question).await?;
         let result = match answer.decision {
             Decision::Approve => {
                 let edited = answer.value.as_ref().is_some_and(|text| *text != arguments.input);

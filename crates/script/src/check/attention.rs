@@ -45,6 +45,8 @@ pub struct Attention<'a> {
     at_approval: usize,
     /// How many calls there were when `$error` was last looked at.
     at_error: usize,
+    /// Whether the next reading of a variable only tests it for success.
+    pub is_testing: bool,
 }
 
 impl Attention<'_> {
@@ -71,9 +73,13 @@ impl Attention<'_> {
 
     /// Notes that a variable is read.
     pub fn look_at(&mut self, slot: Slot) {
+        let is_testing = std::mem::take(&mut self.is_testing);
         while let Some(call) = self.latest(slot) {
             self.see(call);
-            if self.is_certain(call) {
+            // One that is not certain is forgotten here, so its later uses would be missed.
+            let is_certain = self.is_certain(call);
+            self.calls[call].give.is_fixed.update(|is_fixed| is_fixed && is_testing && is_certain);
+            if is_certain {
                 break;
             }
             self.held.entry(slot).or_default().pop();
@@ -114,6 +120,7 @@ impl<'a> Checker<'a> {
         }
         let (call, arm, handled) = (attention.calls.len(), attention.arm(), give.otherwise.is_some() || self.at.strict);
         let made = Made { give, offer, arm, in_try: self.at.in_try, handled, seen: false };
+        give.is_fixed.set(made.is_approval());
         attention.approvals.extend((made.is_approval() && !handled).then_some(call));
         attention.calls.push(made);
         for slot in give.binding.iter().map(|binding| binding.slot.get()).chain([LAST_OUTPUT]) {
@@ -128,7 +135,7 @@ impl<'a> Checker<'a> {
         let attention = &mut self.attention;
         attention.look_at(slot);
         if slot == ERROR && !self.at.recovering {
-            attention.at_error = attention.calls.len();
+            (attention.at_error, attention.is_testing) = (attention.calls.len(), true);
             attention.look_at(LAST_OUTPUT);
         }
     }

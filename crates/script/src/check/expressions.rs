@@ -63,6 +63,7 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn condition(&mut self, condition: &'a Expr) {
+        self.attention.is_testing = condition.as_var().is_some();
         if let Ty::Result(output) = self.tolerated(condition) {
             self.bare_result(condition, &output);
         }

@@ -13,7 +13,11 @@ impl<'a> Checker<'a> {
     /// The type of a path. In a `lenient` one, a part of null is null.
     pub(super) fn path_type(&mut self, base: &'a Expr, steps: &'a [Step], lenient: bool) -> Ty {
         let mut ty = match &base.kind {
-            ExprKind::Var(var) => self.read(var, lenient),
+            ExprKind::Var(var) => {
+                let field = steps.first().and_then(|step| step.key.as_literal()?.as_str());
+                self.attention.is_testing = matches!(field, Some("success" | "error" | "error_kind"));
+                self.read(var, lenient)
+            }
             _ => self.expr(base),
         };
         for step in steps {

@@ -194,6 +194,7 @@ impl Compiler<'_, '_> {
             policy: policy.map(Option::is_some),
             handled: give.otherwise.is_some(),
             must_succeed: give.must_succeed.get(),
+            is_fixed: give.is_fixed.get(),
             binding: give.binding.as_ref().map(|binding| self.variable(binding)),
             undo,
         };

@@ -62,6 +62,7 @@ impl Run {
             attempts: attempts.map(|attempts| u32::try_from(attempts).unwrap_or(u32::MAX)),
             backoff: backoff.map(|arg| registers.read(arg, library::duration)).transpose()?,
             timeout: timeout.map(|arg| registers.read(arg, library::duration)).transpose()?,
+            is_fixed: site.is_fixed,
         };
         let given: Result<Vec<_>, _> = values.iter().map(|arg| ops::unwrapped(registers.get(arg.operand))).collect();
         registers.release_all(values);

@@ -189,6 +189,8 @@ pub struct Give {
     pub schema: OnceCell<Arc<Json>>,
     /// Whether it is an approval that nothing tests in time, so that a denial is an error.
     pub must_succeed: Cell<bool>,
+    /// Whether it is an approval whose text nothing uses, so that an edit of it would be lost.
+    pub is_fixed: Cell<bool>,
 }
 
 /// `$key, $item in items`.

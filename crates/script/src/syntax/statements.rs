@@ -300,6 +300,7 @@ impl Parser<'_> {
             offer: OnceCell::new(),
             schema: OnceCell::new(),
             must_succeed: false.into(),
+            is_fixed: false.into(),
         });
         while self.clause(&mut give)? {}
         if !self.last().role.block {

@@ -288,6 +288,9 @@ struct PolicyForm {
     attempts: Option<u32>,
     backoff: Option<Duration>,
     timeout: Option<Duration>,
+    // A worker asks nobody for approval.
+    #[serde(skip)]
+    is_fixed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
