@@ -8,7 +8,7 @@ use promptscript_idyllic::Document;
 use serde_json::json;
 
 pub struct Project {
-    limits: Limits,
+    pub limits: Limits,
     modules: Vec<Arc<Manifest>>,
     objects: Vec<ObjectInfo>,
     directives: Vec<(EcoString, EcoString)>,

@@ -131,7 +131,10 @@ fn a_damaged_tree_is_refused_with_the_reason() {
 #[test]
 fn nesting_is_capped_at_a_depth_that_can_be_stored() {
     let nested = |depth| "for each x in @diary {\n".repeat(depth) + "@look({the @diary})\n" + &"}\n".repeat(depth);
-    assert!(check(&Source::new("main.idyllic.json", read(&nested(32)).to_json()), &project()).program.is_some());
+    let (tree, mut stricter) = (Source::new("main.idyllic.json", read(&nested(32)).to_json()), project());
+    assert!(check(&tree, &project()).program.is_some());
+    stricter.limits.block_depth = 31;
+    assert_eq!(check(&tree, &stricter).diagnostics[0].code, "too-deep");
     let errors = check(&source(&nested(100_000)), &project()).diagnostics;
     assert_eq!(errors.iter().map(|error| error.code.as_str()).collect::<Vec<_>>(), ["too-deep"]);
     let deep = format!("{{\"format\": 1, \"root\": {}", "{\"children\": [".repeat(100_000));

@@ -99,6 +99,28 @@ async fn a_public_name_may_not_lead_to_a_private_address() {
     assert!(requests(&server).await.is_empty());
 }
 
+/// A test cannot set its own environment, so this one starts itself again to be the client.
+#[tokio::test]
+async fn a_host_in_no_proxy_is_reached_directly() {
+    if let Ok(address) = std::env::var("MOCK_ADDRESS") {
+        let address: std::net::SocketAddr = address.parse().unwrap();
+        for name in ["inside.test", "outside.test"] {
+            let url = format!("http://{name}:{}/{name}", address.port()).parse().unwrap();
+            let client = promptscript_net::client(&url).resolve(name, address).build().unwrap();
+            client.get(url).send().await.unwrap();
+        }
+        return;
+    }
+    let (server, proxy) = (serve([]).await, serve([]).await);
+    let mut client = std::process::Command::new(std::env::current_exe().unwrap());
+    client.arg("a_host_in_no_proxy").env("MOCK_ADDRESS", host(&server));
+    let ran = client.env("HTTP_PROXY", proxy.uri()).env("NO_PROXY", "inside.test").output().unwrap();
+    assert!(ran.status.success(), "{ran:?}");
+    for (mock, path) in [(server, "/inside.test"), (proxy, "/outside.test")] {
+        assert_eq!(requests(&mock).await.iter().map(|request| request.url.path()).collect::<Vec<_>>(), [path]);
+    }
+}
+
 #[tokio::test]
 async fn a_post_is_retryable_only_if_it_surely_did_nothing() {
     let cases = [

@@ -117,6 +117,7 @@ fn only_supplied_files_and_the_workspace_can_be_read() {
     let outside = Scratch::new("");
     outside.write("secret.txt", "secret");
     let secret = outside.path("secret.txt").display().to_string();
+    let climbing = format!("in/../../{}/secret.txt", outside.path("").file_name().unwrap().display());
     for (workspace, root_is_open) in [("in", false), (".", true)] {
         let project = project(&format!("workspace = ['{workspace}']"));
         ["in/a (1).txt", "in-other/b.txt", "given/c.txt", ".env"].iter().for_each(|name| project.write(name, "text"));
@@ -129,7 +130,7 @@ fn only_supplied_files_and_the_workspace_can_be_read() {
             ("c.txt", true),
             ("in-other/b.txt", root_is_open),
             (&secret, false),
-            ("in/../../secret.txt", false),
+            (&climbing, false),
             ("in/out.txt", false),
             ("in/settings.txt", false),
             ("in/pipe", false),
@@ -185,6 +186,15 @@ fn outputs_of_one_name_never_overwrite_each_other() {
     let contents: Vec<_> = paths.as_array().unwrap().iter().map(|path| project.read(path.as_str().unwrap())).collect();
     assert_eq!(contents, ["a.txt", "A.txt"]);
     assert!(paths[1].as_str().unwrap().ends_with("A (2).txt"));
+}
+
+#[test]
+fn a_file_is_replaced_whole_and_never_written_in_place() {
+    let project = project("workspace = ['in']");
+    project.write("in/a.txt", "old");
+    let reader = std::fs::File::open(project.path("in/a.txt")).unwrap();
+    project.run(r#"give "new" to files.mod.save with folder="in", name="a.txt", overwrite=true;"#, &[]).outputs();
+    assert_eq!([std::io::read_to_string(reader).unwrap(), project.read("in/a.txt")], ["old", "new"]);
 }
 
 #[test]
@@ -265,6 +275,10 @@ fn an_input_that_would_not_fit_in_memory_is_refused_unread() {
     let ran =
         project.run("give $file to unpack.mod as $r; outputText($r.metadata.error_kind);", &["--file", "vast.txt"]);
     assert_eq!(ran.outputs(), json!(["too_large"]));
+
+    project.write("long.txt", "a".repeat(2 << 20));
+    let ran = project.run("give $file to unpack.mod as $r; outputText($r.error);", &["--file", "long.txt"]);
+    assert!(ran.outputs()[0].as_str().unwrap().contains("2MiB for long.txt"));
 }
 
 #[test]
@@ -290,8 +304,10 @@ fn a_script_imports_nothing_from_outside_its_project() {
 #[test]
 fn odd_bytes_in_a_workflow_give_a_result_or_name_their_cause() {
     let project = Scratch::new("");
+    let utf16: Vec<_> = "\u{feff}outputText(\"café\");".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (bytes, code, words) in [
         (&b""[..], 0, ""),
+        (&utf16, 0, "café"),
         ("\u{feff}outputText(\"🙂 \u{5d0}\");\r\n".as_bytes(), 0, "🙂 \u{5d0}"),
         (b"outputText(\"caf\xe9\");", 2, "UTF-8"),
         (b"outputText(1);\0", 2, "invalid-character"),
@@ -328,6 +344,15 @@ fn workflows_call_each_other_on_one_budget_and_to_a_depth() {
     project.write("ping.pscript", r#"workflow ping() takes text gives text; give "x" to pong.mod as $r; return $r;"#);
     project.write("pong.pscript", r#"workflow pong() takes text gives text; give "x" to ping.mod as $r; return $r;"#);
     assert!(project.run(r#"try { give "x" to ping.mod; } catch { }"#, &[]).error("failed").contains("deep"));
+}
+
+#[test]
+fn a_called_workflow_spends_its_callers_iterations() {
+    let project = project("[limits]\nloop_iterations = 50");
+    project.write("spin.pscript", "workflow spin() takes text gives any; repeat length($prompt) * 30 { }");
+    let call = r#"give "x" to spin.mod;"#;
+    project.run(call, &[]).outputs();
+    assert!(project.run(&call.repeat(2), &[]).error("failed").contains("loop_iterations"));
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Crashes, cancellation, reruns and the journal.
 
+use std::os::unix::process::CommandExt;
+
 use nix::sys::signal::Signal;
 use serde_json::json;
 
+use crate::served::Served;
 use crate::support::{Ran, Scratch};
 use crate::tools::{Hanging, calls, eventually, is_alive, project};
 
@@ -52,6 +55,20 @@ fn a_resume_ends_the_orphans_first() {
 }
 
 #[test]
+fn a_process_that_only_has_the_id_of_an_orphan_is_left_alone() {
+    for (age, is_spared) in [(3600, true), (0, false)] {
+        let project = project("");
+        let mut process = std::process::Command::new("sleep").arg("60").process_group(0).spawn().unwrap();
+        let started = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs() - age;
+        project.write(".promptscript/owners/dead", format!("{} {started}\n", process.id()));
+        project.run("outputText(1);", &[]).outputs();
+        let lives = is_alive(process.id() as i32);
+        process.kill().and_then(|()| process.wait()).unwrap();
+        assert_eq!(lives, is_spared);
+    }
+}
+
+#[test]
 fn an_unknown_write_does_what_a_person_says() {
     let script = r#"give "HANG" to send.mod as $r; outputJson([$r.success, $r.output, $r.metadata.error_kind]);"#;
     for (answer, result, sent) in [
@@ -98,6 +115,26 @@ fn a_resume_runs_the_stored_program_and_refuses_changed_offers_and_inputs() {
     assert!(resume(&project).error("invalid").contains("look.mod"));
     project.write("promptscript.toml", settings);
     assert_eq!(resume(&project).outputs(), json!(["old"]));
+}
+
+#[test]
+fn an_approval_or_an_outcome_serves_only_the_arguments_that_it_was_for() {
+    for (first, code, words) in [("", 3, "Pay 500?"), ("give $prompt to echo.mod;", 2, "replay-mismatch")] {
+        let script = format!(r#"{first} give $prompt to approve.mod; give "paid" to send.mod;"#);
+        let (asked, other) = (project(""), project(""));
+        let question = asked.run(&script, &["--prompt", "Pay 5?"]).question();
+        other.run(&script, &["--prompt", "Pay 500?"]).question();
+        // A run's first record holds its input.
+        let swap = format!(
+            "ATTACH '{}' AS other; INSERT OR IGNORE INTO blobs SELECT * FROM other.blobs;
+             REPLACE INTO records SELECT * FROM other.records WHERE position = 1 << 32",
+            other.path(".promptscript/journal.db").display()
+        );
+        journal(&asked).execute_batch(&swap).unwrap();
+        let ran = asked.cli(&["approve", &question, "--json"]);
+        assert!(ran.code == code && ran.stdout.contains(words), "{ran:#?}");
+        assert_eq!(calls(&asked, "input"), json!([]));
+    }
 }
 
 #[test]
@@ -159,13 +196,31 @@ fn a_signal_cancels_and_leaves_no_child() {
 
 #[test]
 fn cancel_reaches_a_busy_loop_and_a_backoff() {
-    for script in ["repeat 999999 { repeat 999999 { } }", r#"give "BUSY" to look.mod retry 3 backoff 1h;"#] {
+    // The second record is the failed attempt, so the backoff has begun.
+    for (script, records) in
+        [("repeat 999999 { repeat 999999 { } }", 1), (r#"give "BUSY" to look.mod retry 3 backoff 1h;"#, 2)]
+    {
         let project = project("[limits]\nloop_iterations = 9_000_000_000_000");
         project.write("main.pscript", script);
         let process = project.command(&["run", "main.pscript", "--json"]).spawn().unwrap();
         eventually(|| !project.cli(&["runs", "--json"]).lines().is_empty());
+        eventually(|| journal(&project).query_row("SELECT count(*) FROM records", [], |row| row.get(0)) == Ok(records));
         assert_eq!(project.cli(&["cancel", "last"]).code, 0);
         assert_eq!(Ran::from(process.wait_with_output().unwrap()).code, 130);
+    }
+}
+
+#[test]
+fn a_cancel_during_the_last_call_is_never_reported_as_success() {
+    for rest in ["", "sleep(1ms);"] {
+        let project = project("");
+        let script = format!(r#"startProgress(); give "HANG" to look.mod; endProgress(true); {rest}"#);
+        let hanging = Hanging::start(&project, &script, &[]);
+        // This is a cancel that is stored, and that the run's owner has yet to hear of.
+        journal(&project).execute("UPDATE runs SET cancel = 1", []).unwrap();
+        project.write("go", "");
+        let ran = hanging.finish();
+        assert_eq!((ran.code, &ran.events("progress").last().unwrap()["ok"]), (130, &json!(false)), "{ran:#?}");
     }
 }
 
@@ -484,13 +539,28 @@ fn a_rerun_keeps_what_later_runs_remembered_and_repeats_no_change_of_its_own() {
 }
 
 #[test]
+fn a_served_run_that_says_too_much_keeps_only_its_outputs() {
+    let project = project("");
+    let server = Served::start(&project, &[]);
+    server
+        .run(json!({"script": r#"$s = "a"; repeat 22 { $s += $s; } repeat 17 { feedback($s); } outputText("kept");"#}));
+    let events = rusqlite::Connection::open(project.path(".promptscript/events.db")).unwrap();
+    let count = |test: &str| -> i64 {
+        events.query_row(&format!("SELECT count(*) FROM events WHERE {test}"), [], |row| row.get(0)).unwrap()
+    };
+    eventually(|| count(r#"json LIKE '{"event":"output"%'"#) == 1);
+    assert_eq!(["octet_length(json) > 1e6", "json LIKE '{\"event\":\"diagnostic\"%flood%'"].map(count), [16, 1]);
+}
+
+#[test]
 fn a_reader_that_has_stalled_holds_a_run_back_but_not_its_cancellation() {
     let project = project("");
-    let flood = r#"$s = "a"; repeat 14 { $s += $s; } give "a" to look.mod; repeat 9000 { feedback($s); sleep(0); } give "b" to look.mod;"#;
+    let flood = r#"$s = "a"; repeat 14 { $s += $s; } give "a" to look.mod; repeat 32 { feedback($s); sleep(0); } give "b" to look.mod;"#;
     project.write("main.pscript", flood);
     let mut process = project.command(&["run", "main.pscript", "--json"]).spawn().unwrap();
     eventually(|| calls(&project, "input") == json!(["a"]));
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert_eq!(calls(&project, "input"), json!(["a"]));
     assert_eq!(project.cli(&["cancel", "last"]).code, 0);
     assert_eq!((process.wait().unwrap().code(), calls(&project, "input")), (Some(130), json!(["a"])));
 }

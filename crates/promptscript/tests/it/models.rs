@@ -195,6 +195,24 @@ fn tokens_cost_and_ai_calls_are_capped() {
 }
 
 #[test]
+fn requests_in_flight_count_against_the_limit_on_tokens() {
+    let project = Scratch::new("[limits]\ntokens = 1000");
+    let model = project.serve("main", |request| says(request, "ok").set_delay(Duration::from_millis(500)));
+    let ran = project
+        .run("parallel foreach $i in range(8) { give $prompt to llm.mod; }", &["--prompt", &"word ".repeat(300)]);
+    assert!(ran.error("failed").contains("`tokens`") && model.requests().len() <= 3);
+}
+
+#[test]
+fn a_reply_that_is_empty_or_only_reasoning_is_a_failure() {
+    for reply in ["", "<think>a draft</think>"] {
+        let project = Scratch::new("");
+        let _model = project.serve("main", move |request| says(request, reply));
+        assert!(project.run(ASK, &[]).error("failed").contains("it is empty"), "{reply}");
+    }
+}
+
+#[test]
 fn a_reply_streams_without_its_reasoning() {
     let project = Scratch::new("");
     let _model = project.serve("main", |request| says(request, "<think>a draft</think>\nThe answer"));
@@ -240,6 +258,18 @@ fn a_key_that_a_server_echoes_is_redacted() {
     );
     assert!(ran.outputs()[0].as_str().unwrap().contains("] is odd"));
     assert!(!project.cli(&["show", "last", "--json"]).stdout.contains("very-secret"));
+}
+
+#[test]
+fn a_secret_is_kept_out_of_a_prompt() {
+    let project = Scratch::new("");
+    let model = project.serve("main", |request| says(request, "ok"));
+    project.configure("key_env = 'MODEL_KEY'");
+    project.write("main.pscript", r#"give "Is sk-very-secret a key?" to llm.mod;"#);
+    assert!(
+        project.command(&["run", "main.pscript"]).env("MODEL_KEY", "sk-very-secret").output().unwrap().status.success()
+    );
+    assert!(model.requests()[0].to_string().contains("Is [redacted] a key?"));
 }
 
 #[test]

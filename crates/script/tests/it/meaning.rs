@@ -187,6 +187,8 @@ fn growth_is_refused_and_cannot_be_caught() {
         ("repeat 64 { $a = [$a, $a]; }", "output_size"),
         ("repeat 64 { $a += $a; }", "output_size"),
         ("repeat 9 { $s = replace($s, \"a\", $s + $s); }", "output_size"),
+        // The size that is named shows that it stopped at the first piece too many.
+        ("repeat 15 { $s += $s; } $s = join(range(99), $s);", "a value of 128KiB"),
         ("$a = range(1e15);", "output_size"),
         ("$s = \"[],\"; repeat 13 { $s += $s; } $a = parseJson(\"[\" + $s);", "output_size"),
         ("repeat 999 { $a = [$a]; }", "nested"),
