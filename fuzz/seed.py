@@ -58,6 +58,7 @@ def main() -> None:
         "tree": [*trees(sys.argv[1]), *(json.dumps([operation]) for operation in OPERATIONS)],
         "schedule": [*schedules, "every 15 minutes", "the 1st and last day of every month at noon", "30s", "64MiB"],
         "reply": [answer, f"<think>{{a}}</think> It is {answer}.", *(f"```pscript\n{it}```" for it in scripts[:9])],
+        "table": [*texts("csv", "*.csv"), 'Sales\n\nname;sum\n"Li; Bo";1.234,50\n=A1;(2,5)\n'],
         "project": list(texts("toml", "promptscript.toml")),
     }
     for target, seeds in corpora.items():
