@@ -15,6 +15,7 @@ mod models;
 mod owner;
 mod project;
 mod queue;
+mod recorded;
 mod registry;
 mod report;
 mod runtime;
@@ -40,12 +41,13 @@ pub use crate::engine::remote::Timed;
 pub use crate::engine::{Start, remote};
 pub use crate::files::write_whole;
 pub use crate::hub::{Chat, Download, Hub, Served, Started, Stored, Upload};
-pub use crate::manager::{RunDetails, RunInfo};
+pub use crate::manager::RunDetails;
 pub use crate::models::Role;
 pub use crate::project::{
     Endpoint, EngineSettings, PROJECT_FILE, Project, TlsSettings, WORKFLOW_ENDINGS, is_workflow, read_text,
     read_text_from,
 };
+pub use crate::recorded::RunInfo;
 pub use crate::report::*;
 pub use crate::runtime::{Asker, Builder, Runtime};
 pub use crate::secrets::Secrets;

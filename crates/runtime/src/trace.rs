@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::Runtime;
 use crate::engine::past::{is_unknown, parse};
 use crate::journal::{Extra, Kind};
-use crate::manager::{Recorded, RunInfo};
+use crate::recorded::{Recorded, RunInfo};
 use crate::report::{End, RunStatus};
 
 /// All that is known of a run.

@@ -55,7 +55,7 @@ pub enum Preset {
 }
 
 /// Which operands were read out of a list or an object, and so may be texts that stand for numbers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Cells {
     pub left: bool,
     pub right: bool,

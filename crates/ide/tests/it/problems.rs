@@ -172,9 +172,9 @@ fn a_called_workflow_is_checked_again_when_what_it_rests_on_changes() {
         ("type Row { b: text }", "unknown-field"),
     ];
     for ((name, mended), (text, code)) in sound.into_iter().zip(broken) {
-        assert!(desk.codes(SCRIPT, "give to job.mod;").is_empty());
+        assert!(desk.codes(SCRIPT, "give to job.mod else { }").is_empty());
         write(name, text);
-        assert_eq!(desk.codes(SCRIPT, "give to job.mod;"), [code]);
+        assert_eq!(desk.codes(SCRIPT, "give to job.mod else { }"), [code]);
         write(name, mended);
     }
 }

@@ -37,16 +37,9 @@ pub async fn document(run: &Run) -> Ending {
             }
         }
     }
-    let idle = run.plan.handlers.first().filter(|_| !fired).map(|first| {
-        let note =
-            |message: String| Diagnostic::new(Severity::Note, "not-fired", message).at(first.step.site.place.clone());
-        Box::new(match &run.inputs.event {
-            Some(trigger) => note(format!("no watch matched this `{}` event", trigger.event)),
-            None => note("a watch runs only when its event comes".into()).hint(format!(
-                "to try it, save {{\"event\": \"{}\"}} in a file and run with --event FILE",
-                first.event
-            )),
-        })
+    let idle = run.plan.handlers.first().zip(run.inputs.event.as_ref()).filter(|_| !fired).map(|(first, trigger)| {
+        let message = format!("no watch matched this `{}` event", trigger.event);
+        Box::new(Diagnostic::new(Severity::Note, "not-fired", message).at(first.step.site.place.clone()))
     });
     match halt {
         None | Some(Halt::Stop) => Ending::Completed { value: walker.last, skipped: idle },

@@ -108,3 +108,20 @@ fn every_example_checks_and_passes_its_tests() {
         assert!(tested.code == 0 || tested.stderr.contains("no-tests"), "{name}: {tested:#?}");
     }
 }
+
+#[test]
+fn a_watch_that_cannot_fire_or_has_no_event_is_told_of_in_both_languages() {
+    let project = Scratch::new("workspace = ['in']");
+    for (filter, value, words) in
+        [("recursve", "true", "`recursive`"), ("type", "\".pdf\"", "exact value"), ("type", "\"pdf\"", "--event FILE")]
+    {
+        project.write(
+            "a.pscript",
+            format!("on folder.mod.new_file with path=\"in\", {filter}={value} {{ outputText(1); }}"),
+        );
+        project.write("a.idyllic", format!("watch @Folder.NewFile(path: \"in\", {filter}: {value}) {{\n@echo(1)\n}}"));
+        for ran in ["a.pscript", "a.idyllic"].map(|name| project.cli(&["run", name])) {
+            assert!(ran.stderr.contains(words) && (ran.code == 0) == (value == "\"pdf\""), "{ran:#?}");
+        }
+    }
+}

@@ -63,7 +63,7 @@ fn no_workflow_is_read_from_outside_the_project_or_a_hidden_folder() {
 fn a_mistake_is_refused_with_its_diagnostics_and_nothing_runs() {
     let project = tools::project("");
     let server = Served::start(&project, &[]);
-    let script = "give \"a\" to send.mod;\ngive \"b\" to sned.mod;";
+    let script = "give \"a\" to send.mod else { }\ngive \"b\" to sned.mod;";
     let refused = server.post("/runs", json!({"script": script})).json(422);
     assert_eq!((&refused["error"]["code"], &refused["diagnostics"][0]["line"]), (&json!("unknown-module"), &json!(2)));
     assert_eq!(server.post("/check", json!({"script": script})).json(200)["valid"], false);
@@ -184,8 +184,7 @@ fn a_viewer_that_reads_nothing_holds_up_no_run_and_misses_nothing() {
 fn a_request_id_starts_one_run_in_each_session() {
     let project = tools::project("");
     let server = Served::start(&project, &[]);
-    let order =
-        |session| json!({"script": "give \"a\" to send.mod;", "request_id": "1", "session": session, "wait": true});
+    let order = |session| json!({"script": "give \"a\" to send.mod else { }", "request_id": "1", "session": session, "wait": true});
     let runs: Vec<_> = std::thread::scope(|threads| {
         let posts: Vec<_> = (0..8).map(|_| threads.spawn(|| server.post("/runs", order("ana")))).collect();
         posts.into_iter().map(|post| serde_json::from_str::<Json>(&post.join().unwrap().text).unwrap()).collect()

@@ -223,29 +223,28 @@ fn updates_that_come_again_after_a_crash_get_no_second_reply() {
     assert_eq!(runs(&server).len(), 2);
 }
 
-#[test]
-fn a_message_in_flight_at_a_crash_is_not_sent_again_and_those_behind_it_are_not_lost() {
-    let bot = Bot::answering(r#"outputText("first"); outputText("second");"#);
+/// Kills the server while its first message is in flight, and starts another.
+fn restart_in_mid_send(bot: &Bot) -> Served {
     bot.state().hangs = true;
     bot.write(ANN, "Hi");
     let server = bot.serve();
     bot.messages(1);
     drop(server);
     bot.state().hangs = false;
-    let _server = bot.serve();
+    bot.serve()
+}
+
+#[test]
+fn a_message_in_flight_at_a_crash_is_not_sent_again_and_those_behind_it_are_not_lost() {
+    let bot = Bot::answering(r#"outputText("first"); outputText("second");"#);
+    let _server = restart_in_mid_send(&bot);
     assert_eq!(bot.messages(2), json!([[ANN, "first"], [ANN, "second"]]));
 }
 
 #[test]
 fn the_operator_says_what_became_of_a_call_that_a_crash_cut_short() {
     let bot = Bot::answering(r#"give "Paid" to telegram.mod.send_message; outputText("after");"#);
-    bot.state().hangs = true;
-    bot.write(ANN, "Hi");
-    let server = bot.serve();
-    bot.messages(1);
-    drop(server);
-    bot.state().hangs = false;
-    let _server = bot.serve();
+    let _server = restart_in_mid_send(&bot);
     let question = bot.sent("sendMessage", 2).remove(1);
     assert_eq!(
         (&question["chat_id"], &question["reply_markup"]["inline_keyboard"][1][0]["text"]),

@@ -7,7 +7,7 @@ use promptscript_core::{EcoString, File, Json};
 
 use crate::files::Gate;
 use crate::journal::{Kind, Record};
-use crate::manager::Recorded;
+use crate::recorded::Recorded;
 use crate::{Project, to_json};
 
 /// A longer text is not tried as a path.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use promptscript_core::{Action, Diagnostic, Ending, Event, Inputs, Machine, Meter, Output, Setup, Status, Value};
+use promptscript_core::{
+    Action, Diagnostic, Ending, Event, Inputs, Machine, Meter, Output, Setup, Severity, Status, Value,
+};
 
 use super::nest::Nest;
 use super::screen::Screen;
@@ -22,6 +24,8 @@ pub(crate) struct Player {
     pub interrupted: bool,
     /// The error for too much output, once there has been.
     overflow: Option<Box<Diagnostic>>,
+    /// The workflow, if it has handlers and the run has no event.
+    unfired: Option<Workflow>,
 }
 
 /// How a run ended, in a host's terms.
@@ -31,10 +35,19 @@ pub(crate) struct Finale {
     pub diagnostic: Option<Diagnostic>,
 }
 
+fn not_fired(workflow: &Workflow) -> Option<Diagnostic> {
+    let first = workflow.summary().watches.first()?;
+    let hint =
+        format!("`serve` waits for it. To try it, save {{\"event\": \"{}\"}} and run with --event FILE", first.event);
+    let note = Diagnostic::new(Severity::Note, "not-fired", "this runs only when its event comes");
+    Some(note.at(first.place.clone()).hint(hint))
+}
+
 impl Player {
     /// `None` for a workflow that did not pass its checks.
     pub fn new(workflow: &Workflow, setup: Setup, inputs: Inputs) -> Option<Self> {
         let (setup, meter, conversation) = (Arc::new(setup), Arc::<Meter>::default(), inputs.conversation.clone());
+        let unfired = (inputs.event.is_none() && !workflow.summary().watches.is_empty()).then(|| workflow.clone());
         let mut machine = workflow.own().program.clone()?.start(setup.clone(), meter.clone(), inputs);
         if workflow.has_children() {
             machine = Box::new(Nest::new(machine, workflow.clone(), setup.clone(), meter, conversation));
@@ -50,6 +63,7 @@ impl Player {
             sent: 0,
             interrupted: false,
             overflow: None,
+            unfired,
         })
     }
 
@@ -105,7 +119,8 @@ impl Player {
                 }
             }
             Ending::Completed { skipped, .. } => {
-                (RunStatus::Completed, skipped.filter(|_| self.screen.outputs.is_empty()).map(|note| *note))
+                let note = skipped.map(|note| *note).or_else(|| self.unfired.as_ref().and_then(not_fired));
+                (RunStatus::Completed, note.filter(|_| self.screen.outputs.is_empty()))
             }
             Ending::Reported(report) => (RunStatus::Reported, Some(*report)),
             Ending::Failed(error) => (RunStatus::Failed, Some(*error)),

@@ -9,7 +9,7 @@ use super::earlier::{Ancestor, Earlier};
 use super::past::{Past, parse};
 use super::{Owned, Refusal};
 use crate::journal::{Entry, Header, Ledger, Log, Record};
-use crate::manager::{Recorded, unknown_run};
+use crate::recorded::{Recorded, unknown_run};
 use crate::report::{End, Observer, RunEvent, RunStatus, Usage};
 use crate::workflow::Pins;
 use crate::{Runtime, Workflow, files, owner, tasks, to_json};

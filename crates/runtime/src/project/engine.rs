@@ -1,6 +1,6 @@
 //! The `[engine]` table.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use promptscript_core::units;
@@ -20,8 +20,9 @@ pub struct EngineSettings {
     pub store: String,
     #[serde(default = "default_namespace")]
     pub namespace: String,
-    /// What sets this project's runs and workers apart from others in the namespace. It has no default, since two
-    /// projects with the same would take each other's runs and remove each other's schedules.
+    /// What sets this project's runs and workers apart from others in the namespace. Two projects with the same would
+    /// take each other's runs and remove each other's schedules.
+    #[serde(default)]
     pub queue: String,
     /// `true`, or a table.
     #[serde(default, deserialize_with = "tls")]
@@ -48,6 +49,20 @@ pub struct TlsSettings {
 }
 
 impl EngineSettings {
+    /// Names the queue after the store if it has no name, since a store is one project's too.
+    pub(super) fn with_queue(mut self, root: &Path) -> Self {
+        if self.queue.is_empty() {
+            let store = if self.store.contains("://") {
+                self.store.clone()
+            } else {
+                root.join(&self.store).display().to_string()
+            };
+            let words = store.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            self.queue = words.fold("promptscript".into(), |queue, word| format!("{queue}-{word}"));
+        }
+        self
+    }
+
     /// The variables that hold its credentials.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.key_env.as_deref().into_iter().chain(["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"])

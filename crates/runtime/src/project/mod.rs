@@ -162,6 +162,7 @@ impl Project {
             let place = source.place(table.span());
             table.into_inner().finish(name).map_err(|fault| fault.at(place))
         });
+        let engine = file.engine.map(|engine| engine.with_queue(&root));
         let mut project = Self {
             root,
             workspace: file.workspace.into_iter().map(Spanned::into_inner).collect(),
@@ -173,7 +174,7 @@ impl Project {
             settings: serde_json::Map::new(),
             objects: objects.collect::<Result<_, _>>()?,
             directives: file.directives.into_iter().collect(),
-            engine: file.engine,
+            engine,
             triggers: file.triggers,
         };
         for section in ["modules", "workflows"] {

@@ -4,7 +4,7 @@ use promptscript_core::{EcoString, Fault, Inputs, Value};
 
 use super::{Expected, Step, Test, VERSION, invalid};
 use crate::Runtime;
-use crate::manager::Recorded;
+use crate::recorded::Recorded;
 use crate::report::RunStatus;
 use crate::trace::{TraceEntry, TraceState};
 

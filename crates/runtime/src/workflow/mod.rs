@@ -113,7 +113,7 @@ impl Workflow {
         let (source, pins) = (source.clone(), lookup.pins());
         let mut inner =
             Inner { source, diagnostics, own, children, modules, input_types, pins, stored_pins: OnceLock::new() };
-        preflight::review(&mut inner);
+        preflight::review(&mut inner, &runtime.registry);
         Self(Arc::new(inner))
     }
 

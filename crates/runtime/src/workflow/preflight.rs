@@ -2,12 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use promptscript_core::{Checked, Diagnostic, FAST, Fault, Inputs, Limits, MAIN, ObjectKind, Session, Severity, Use};
+use promptscript_core::{
+    Checked, Diagnostic, FAST, Fault, File, Inputs, Limits, MAIN, ObjectKind, Param, Session, Severity, Use, Value,
+    nearest,
+};
 
 use super::{Inner, Workflow};
 use crate::Runtime;
 use crate::files::Gate;
 use crate::models::conforms;
+use crate::queue::{NEW_FILE, plain};
+use crate::registry::Registry;
 
 /// An error where the use is certain, and a warning where it may never be reached.
 fn at_use<T>(fault: Fault, used: &Use<T>) -> Diagnostic {
@@ -15,8 +20,27 @@ fn at_use<T>(fault: Fault, used: &Use<T>) -> Diagnostic {
     Diagnostic { severity, ..fault.at(used.place.clone()) }
 }
 
-/// Adds what needs no inputs: missing settings, and counts that are sure to pass a limit.
-pub(super) fn review(workflow: &mut Inner) {
+/// Why no file of a watched folder can meet a filter, if none can.
+fn unmeetable(name: &str, value: &Value, settings: &[Param]) -> Option<Fault> {
+    let fields = File::FIELDS.into_iter().filter(|field| !settings.iter().any(|param| param.is_called(field)));
+    let known: Vec<&str> = settings.iter().map(|param| param.name.as_str()).chain(fields).chain(["file"]).collect();
+    let (first, text) = (plain(name.split('.').next().unwrap_or_default()), value.to_text());
+    if !known.contains(&first.as_str()) {
+        let close = nearest(name, &known).map(|close| format!("did you mean `{close}`?"));
+        let message = format!("`{name}` is neither a setting nor a field of this event");
+        return Some(
+            Fault::new("unknown-parameter", message).hint(close.unwrap_or(format!("it has {}", known.join(", ")))),
+        );
+    }
+    let is_no_type = first == "type" && text.contains(|c: char| c == '.' || c.is_uppercase());
+    (is_no_type || text.contains('*')).then(|| {
+        Fault::new("invalid-parameter", format!("no file has the `{name}` \"{text}\""))
+            .hint("a filter is an exact value, such as the type \"pdf\"; for more, test the event in the block")
+    })
+}
+
+/// Adds what needs no inputs: missing settings, filters that nothing meets, and counts that are sure to pass a limit.
+pub(super) fn review(workflow: &mut Inner, registry: &Registry) {
     let (summary, limits) = (&workflow.own.summary, &workflow.pins.settings.limits);
     let mut found = Vec::new();
     for call in &summary.calls {
@@ -26,6 +50,11 @@ pub(super) fn review(workflow: &mut Inner) {
                 call,
             ));
         }
+    }
+    for watch in summary.watches.iter().filter(|watch| watch.event == NEW_FILE && registry.watches_folders()) {
+        let settings = registry.event(NEW_FILE).map_or(&[][..], |offer| &offer.params);
+        let faults = watch.params.iter().filter_map(|(name, value)| unmeetable(name, value, settings));
+        found.extend(faults.map(|fault| fault.at(watch.place.clone())));
     }
     let calls = || summary.calls.iter().map(|call| (call.least, &call.place, call.what.ai));
     let ai_calls = (calls().filter(|(_, _, ai)| *ai))

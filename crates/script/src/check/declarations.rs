@@ -3,7 +3,7 @@
 use ecow::{EcoString, eco_format};
 use foldhash::HashSet;
 use promptscript_core::schedule::Schedule;
-use promptscript_core::{EventOffer, File, Object, Param, Value, Watch};
+use promptscript_core::{EventOffer, Object, Param, Value, Watch};
 
 use super::Checker;
 use super::flow::Known;
@@ -104,9 +104,7 @@ impl<'a> Checker<'a> {
             }
         };
         let settings = offer.as_ref().map_or(&[][..], |offer| &offer.params);
-        // Of a module's event the fields are not declared. A project's own `folder` has no settings.
-        let of_file = event == "folder.new_file" && !settings.is_empty();
-        let filters = self.watch_params(handler, settings, of_file, &mut params);
+        let filters = self.watch_params(handler, settings, &mut params);
         self.summary.watches.push(Watch { event: event.clone(), params, place: handler.span.place(self.source()) });
 
         if self.scope.flow.dead {
@@ -128,7 +126,6 @@ impl<'a> Checker<'a> {
         &mut self,
         handler: &'a Handler,
         settings: &[Param],
-        of_file: bool,
         params: &mut Object,
     ) -> Vec<(EcoString, Value)> {
         let mut filters = Vec::new();
@@ -143,9 +140,6 @@ impl<'a> Checker<'a> {
                     params.insert(param.name.clone(), value);
                 }
                 None => {
-                    if of_file {
-                        self.file_filter(name, (&value, expr.span), settings);
-                    }
                     params.insert(name.text.clone(), value.clone());
                     filters.push((name.text.clone(), value));
                 }
@@ -157,24 +151,6 @@ impl<'a> Checker<'a> {
             self.error("missing-parameter", handler.span, message, hint);
         }
         filters
-    }
-
-    /// Refuses a filter that no file of a folder can meet.
-    fn file_filter(&mut self, name: &Name, (value, span): (&Value, Span), settings: &[Param]) {
-        let fields = || File::FIELDS.into_iter().filter(|field| !settings.iter().any(|param| param.is_called(field)));
-        let known = || settings.iter().map(|param| param.name.as_str()).chain(fields()).chain(["file"]);
-        let text = value.to_text();
-        if known().all(|known| name.text != known) {
-            let hint = self.report.suggest("", &name.text, known());
-            let hint = hint.unwrap_or_else(|| format!("it has {}, as in `type=\"pdf\"`", listed(known())));
-            let message = format!("`{}` is neither a setting nor a field of this event", name.text);
-            self.error("unknown-parameter", name.span, message, hint);
-        } else if text.contains('*')
-            || (name.text == "type" && (text.contains('.') || text.contains(char::is_uppercase)))
-        {
-            let hint = "a filter is an exact value, such as `type=\"pdf\"`; for more, test the event in the block";
-            self.error("invalid-parameter", span, format!("no file has the `{}` \"{text}\"", name.text), hint);
-        }
     }
 
     fn event(&mut self, target: &Target) -> Option<EventOffer> {

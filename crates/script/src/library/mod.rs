@@ -243,6 +243,7 @@ fn parse_csv(context: &mut Context, args: Args) -> Result<Value, Fault> {
         context.memo.told_of_header = true;
     }
     let table = found.table;
+    context.memo.has_table = true;
     // Only the author knows whether that row is data, and a sum that counts it is wrong by half.
     if let Some(label) = table.total_row().filter(|_| !context.memo.told_of_total) {
         let remark = eco_format!("The table's last row, `{label}`, looks like a total. parseCsv() kept it as a row.");

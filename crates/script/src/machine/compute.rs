@@ -10,7 +10,7 @@ use promptscript_core::{Diagnostic, Fault, Object, Value};
 use super::access;
 use super::budget::Budget;
 use super::memo::Memo;
-use crate::bytecode::{Arg, Args, CONSTANT, Change, Control, Function, Look, Op, Operand, Reg};
+use crate::bytecode::{Arg, Args, CONSTANT, Cells, Change, Control, Function, Look, Op, Operand, Reg};
 use crate::library;
 use crate::ops;
 use crate::spelling;
@@ -219,6 +219,7 @@ impl Registers<'_> {
                 jump_if(self.peek(look, to, args, budget, memo), at as u32 + if look == Look::Drop { 3 } else { 2 });
                 return Ok(());
             }
+            Op::CheckCells { .. } if !memo.has_table => Ok(()),
             Op::CheckCells { adds, a, b, cells } => spelling::check_cells(adds, self.get(a), self.get(b), cells),
             Op::Sum { to, args } => return self.sum(to, args, budget),
             Op::Prepend { to, args } => {
@@ -426,6 +427,10 @@ impl Registers<'_> {
             [] => &[],
             [key] => &[self.take(key.operand)],
             _ => &keys.iter().map(|key| self.take(key.operand)).collect::<Vec<_>>(),
+        };
+        let change = match change {
+            Change::Add(_) if !memo.has_table => Change::Add(Cells::default()),
+            other => other,
         };
         let target = &mut self.values[variable.operand as usize];
         if let Err(fault) = access::update(target, keys, change, value, budget) {

@@ -91,6 +91,7 @@ impl Run {
         result: Arc<CallResult>,
     ) -> Result<(), Signal> {
         let site = &code.calls[call as usize];
+        self.memo.receive(&result.output);
         let error = (!result.success()).then(|| result.error.clone());
         let (mut registers, result) = (branch.registers(code), Value::Result(result));
         self.budget.allocated(result.size());

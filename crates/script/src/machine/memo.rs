@@ -1,4 +1,4 @@
-//! What a machine remembers between instructions, to be quick and to explain errors. No value depends on it.
+//! What a machine remembers between instructions, to be quick and to find and explain errors. No value depends on it.
 
 use ecow::EcoString;
 use promptscript_core::{Diagnostic, Fault, Value, excerpt};
@@ -19,6 +19,8 @@ pub struct Memo {
     pub characters: Characters,
     /// Why the latest null came about, unless `??` has dealt with it.
     pub latest_null: Option<Absence>,
+    /// Whether the run has been given a table's rows. Until then, a text that spells a number is no cell.
+    pub has_table: bool,
     /// Whether the user has been told of a table that ends in a total.
     pub told_of_total: bool,
     /// Whether the user has been told of a table whose header was in doubt.
@@ -36,6 +38,12 @@ pub enum Absence {
 }
 
 impl Memo {
+    /// Notes a value that comes from outside the program.
+    pub fn receive(&mut self, value: &Value) {
+        let first = if let Value::List(rows) = value { rows.first() } else { Some(value) };
+        self.has_table |= matches!(first, Some(Value::Object(object)) if object.is_row());
+    }
+
     /// `value.key` or `value[key]`, quick on a long text, and noting why a part is null.
     pub fn read(&mut self, value: &Value, key: &Value) -> Result<Value, Fault> {
         let whole = ops::payload(value).unwrap_or(value);

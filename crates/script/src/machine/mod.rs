@@ -41,6 +41,8 @@ impl Program for Code {
     fn start(self: Arc<Self>, setup: Arc<Setup>, meter: Arc<Meter>, inputs: Inputs) -> Box<dyn Machine> {
         let mut root = Box::<Branch>::default();
         root.enter(&self, 0, 0, 0);
+        let mut memo = Memo::default();
+        inputs.data.iter().for_each(|data| memo.receive(crate::ops::payload(data).unwrap_or(data)));
         let run = Run {
             budget: Budget::new(&setup.limits, meter),
             setup,
@@ -50,7 +52,7 @@ impl Program for Code {
             ready: vec![ROOT],
             waiting: HashMap::default(),
             actions: Vec::new(),
-            memo: Memo::default(),
+            memo,
             skipped: None,
             interrupted: None,
             ending: None,

@@ -101,7 +101,6 @@ fn what_would_silently_go_wrong() {
         "function f($l) { $l = append($l, 1); }",
         "$n = 1; feedback(\"Hi $n\"); feedback(\"${n}\"); give \"ws/a b.txt\" to save.mod else { }",
         "$a = now() + 1d; $b = \"2031-03-09\" + 2 * 7d; $c = now(); $c += 1h; $d = addTime($c, 30); $e = $d - 1d;",
-        "on folder.mod.new_file with recursve=true, pattern=\"a\", name=\"*.pdf\", type=\".pdf\" { }",
     ]));
 }
 
@@ -125,7 +124,7 @@ fn reasonable_scripts_raise_nothing() {
         "$r = null; while (!$r) { give 1 to send.mod as $r; } give \"Go?\" to approve.mod; give 1 to echo.mod;",
         "foreach $r in takeInJson() { $r.a = 1; outputJson($r); } function f($n) { while ($n > 0) { $n--; } }",
         r#"$n = 1; $x = 2; outputText("$5, $name, $x$ and " + """$n""" + "wait " + 30s); outputText(addTime(now(), -1d));"#,
-        "give \"see a.txt\" to save.mod else { } on folder.mod.new_file with path=\"a\", type=\"pdf\" { }",
+        "give \"see a.txt\" to save.mod else { }",
     ] {
         assert_eq!(told(&[script]).trim_end(), script);
     }

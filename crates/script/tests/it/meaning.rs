@@ -340,6 +340,7 @@ fn a_cell_is_not_joined_where_adding_is_meant() {
         r#"$o = {s: ""}; foreach $i in [1, 2] { $o.s = $o.s + $i + " "; $o.t = ($o.t ?? "") + $i; } outputJson($o);"#,
         r#"{"s":"1 2 ","t":"12"}"#,
     );
+    gives(r#"$o = parseJson(toJson({a: "9"})); $o.a += 1; outputJson([$o.a + 2, $o.a == 91]);"#, r#"["912",false]"#);
     gives(&format!("{table} {meant}"), r#"["129","12","91","01","x1","9x",10,true,false]"#);
 }
 

@@ -34,10 +34,6 @@ impl Resolver for Project {
             let params = vec![Param::new("queue", Type::Text, "Which queue to watch")];
             manifest.events.push(EventOffer { name: "ticket".into(), params, ..EventOffer::default() });
         }
-        if name == "folder" {
-            let params = vec![Param::new("path", Type::Text, ""), Param::new("recursive", Type::Boolean, "")];
-            manifest.events.push(EventOffer { name: "new_file".into(), params, ..EventOffer::default() });
-        }
         (!manifest.offers.is_empty() || !manifest.events.is_empty()).then(|| Ok(manifest.into()))
     }
 

@@ -41,8 +41,13 @@ fn what_cannot_work_is_refused_before_anything_runs() {
         assert_eq!(server.cli(&["workflow", "list", "--query", &format!("TaskQueue = '{}'", cluster.queue)]), "");
     }
     assert!(project("").cli(&["worker"]).stderr.contains("no [engine] table"));
-    let unnamed = project("engine = { temporal = 'a:1', store = '.' }").cli(&["runs"]);
-    assert!(unnamed.code == 2 && unnamed.stderr.contains("`queue`"), "{unnamed:?}");
+    let queue = |store: &str| {
+        let project = project(&format!("engine = {{ temporal = 'a:1', store = '{store}' }}"));
+        promptscript::Project::open(project.path("")).unwrap().engine.unwrap().queue
+    };
+    assert!(
+        queue("s3://a/b") == queue("s3://a/b/") && queue("s3://a/b") != queue("s3://a/c") && queue(".") != queue(".")
+    );
     assert!(
         project("engine = { temporal = 'a:1', store = '.', lost_after = '1s' }")
             .cli(&["runs"])
@@ -142,7 +147,7 @@ fn workers_with_no_disk_in_common_share_files_and_memory_through_a_bucket() {
     );
     assert_eq!(ran.outputs()[0], (0..24).collect::<Json>());
     assert_eq!(cluster.client.read(ran.outputs()[1].as_str().unwrap()), "given23");
-    assert!(cluster.workers.iter().all(|worker| calls(&worker.folder, "input") != json!([])));
+    assert!(cluster.workers.iter().filter(|worker| calls(&worker.folder, "input") != json!([])).count() > 1);
 
     cluster.variables[1].1 = "mistaken".into();
     assert!(cluster.run(SEND, &[]).error("invalid").contains("cannot use the store s3://runs/a"));

@@ -7,7 +7,7 @@ use promptscript_core::{EcoString, Fault, Output};
 use super::Happening;
 use super::wire::{Batch, Mark, Message, Order, Said, Shelved, Told};
 use crate::journal::Record;
-use crate::manager::{Recorded, RunInfo};
+use crate::recorded::{Recorded, RunInfo};
 use crate::report::{End, RunError, RunStatus};
 use crate::to_json;
 use crate::wait::{Answer, Decision, Wait};

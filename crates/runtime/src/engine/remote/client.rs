@@ -15,7 +15,7 @@ use crate::engine::earlier::Earlier;
 use crate::engine::run::name_in;
 use crate::engine::start::ID_LENGTH;
 use crate::journal::{Entry, Header, damaged};
-use crate::manager::{Recorded, RunInfo, unknown_run};
+use crate::recorded::{Recorded, RunInfo, unknown_run};
 use crate::report::{RunEvent, RunStatus};
 use crate::tasks::Task;
 use crate::wait::{Answer, Wait};

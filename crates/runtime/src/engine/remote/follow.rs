@@ -17,7 +17,7 @@ use crate::engine::resume::{busy, inherit, may_undo, repeat};
 use crate::engine::run::name_in;
 use crate::engine::start::ID_LENGTH;
 use crate::engine::{Refusal, Start};
-use crate::manager::unknown_run;
+use crate::recorded::unknown_run;
 use crate::report::{End, Observer, Progress, RunEvent, RunStatus};
 use crate::{Runtime, Workflow, lock, random_name};
 
