@@ -138,7 +138,8 @@ pub fn order(a: &str, b: &str) -> Result<Ordering, Fault> {
         return Ok(a.cmp(&b));
     }
     match amount(a).and_then(|first| Some((first, amount(b)?))) {
-        Some((Reading::Clear(a), Reading::Clear(b))) => ops::order(&a, &b),
+        // Texts that differ are never equal, so "1.1" and "1.10" need an order too.
+        Some((Reading::Clear(first), Reading::Clear(second))) => Ok(ops::order(&first, &second)?.then(a.cmp(b))),
         Some((Reading::Unclear, _)) => Err(unclear(a)),
         Some(_) => Err(unclear(b)),
         None => Ok(a.cmp(b)),
@@ -158,7 +159,9 @@ pub fn ranks<'a>(items: impl Iterator<Item = &'a Value>) -> Result<Vec<Value>, F
     {
         return Err(unclear(text));
     }
-    if texts().next().is_none() || !(are_moments || texts().any(is_amount)) {
+    // Beside "1.2.3" or a date, "2.0" is a code too. Beside "n/a" it is still an amount.
+    let is_code = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !is_amount(text);
+    if texts().next().is_none() || !(are_moments || (texts().any(is_amount) && !texts().any(is_code))) {
         return Ok(ranks);
     }
     for rank in &mut ranks {

@@ -231,6 +231,9 @@ pub fn json(text: &str) -> Result<Value, Fault> {
     })
 }
 
+/// How many different things one run says of its tables.
+const MOST_REMARKS: usize = 20;
+
 fn parse_csv(context: &mut Context, args: Args) -> Result<Value, Fault> {
     let separator = args.optional(1, Args::text)?.map(|separator| {
         let unfit =
@@ -238,19 +241,19 @@ fn parse_csv(context: &mut Context, args: Args) -> Result<Value, Fault> {
         separator.parse::<char>().map_err(unfit)
     });
     let found = Table::find(Csv::split(&args.text(0)?, separator.transpose()?)?.rows, None)?;
-    if let Some(doubt) = found.doubt().filter(|_| !context.memo.told_of_header) {
-        context.actions.push(Action::Event(Event::Feedback(eco_format!("In parseCsv(), {doubt}."))));
-        context.memo.told_of_header = true;
+    // Only the author knows whether a last row is data, and a sum that counts a total is wrong by half.
+    let total =
+        |label| eco_format!("The table's last row, `{label}`, looks like a total. parseCsv() kept it as a row.");
+    let remarks =
+        [found.doubt().map(|doubt| eco_format!("In parseCsv(), {doubt}.")), found.table.total_row().map(total)];
+    for remark in remarks.into_iter().flatten() {
+        if context.memo.remarks.len() < MOST_REMARKS && !context.memo.remarks.contains(&remark) {
+            context.memo.remarks.push(remark.clone());
+            context.actions.push(Action::Event(Event::Feedback(remark)));
+        }
     }
-    let table = found.table;
     context.memo.has_table = true;
-    // Only the author knows whether that row is data, and a sum that counts it is wrong by half.
-    if let Some(label) = table.total_row().filter(|_| !context.memo.told_of_total) {
-        let remark = eco_format!("The table's last row, `{label}`, looks like a total. parseCsv() kept it as a row.");
-        context.actions.push(Action::Event(Event::Feedback(remark)));
-        context.memo.told_of_total = true;
-    }
-    Ok(table.into_objects())
+    Ok(found.table.into_objects())
 }
 
 macro_rules! builtins {

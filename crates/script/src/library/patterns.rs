@@ -77,7 +77,9 @@ fn pieces(mut pattern: &str) -> Vec<Piece<'_>> {
         let after;
         (after, pattern) = rest.split_at(rest.find(in_word).unwrap_or(rest.len()));
         let whole = match word {
-            "h" if after == ":" => Piece { letters: word, meaning: "%-H", unit: Hour, after },
+            "h" if after == ":" || (after == " " && pattern.split(|c| !in_word(c)).next() == Some("A")) => {
+                Piece { letters: word, meaning: "%-H", unit: Hour, after }
+            }
             _ => Piece { letters: word, meaning: word, unit: if word == "m" { Month } else { Other }, after },
         };
         pieces.extend(spelt(word).filter(|parts| !parts.is_empty()).unwrap_or_else(|| vec![whole]));

@@ -102,10 +102,10 @@ pub fn add_time(context: &mut Context, args: Args) -> Result<Value, Fault> {
 }
 
 pub fn time_between(context: &mut Context, args: Args) -> Result<Value, Fault> {
-    let (from, _) = read(&args.text(0)?, context.timezone)?;
-    let to = read(&args.text(1)?, context.timezone)?.0.timestamp().to_zoned_datetime(from.time_zone().clone());
-    // Whole days follow the calendar, as they do when they are added.
+    let (from, is_from_date) = read(&args.text(0)?, context.timezone)?;
+    let (to, is_to_date) = read(&args.text(1)?, context.timezone)?;
+    // Two dates are whole days apart, whatever the clocks do in between.
     let length =
-        if from.time() == to.time() { from.date().duration_until(to.date()) } else { from.duration_until(&to) };
+        if is_from_date && is_to_date { from.date().duration_until(to.date()) } else { from.duration_until(&to) };
     Ok(crate::ops::number(length.as_secs_f64()))
 }

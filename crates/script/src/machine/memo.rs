@@ -21,10 +21,8 @@ pub struct Memo {
     pub latest_null: Option<Absence>,
     /// Whether the run has been given a table's rows. Until then, a text that spells a number is no cell.
     pub has_table: bool,
-    /// Whether the user has been told of a table that ends in a total.
-    pub told_of_total: bool,
-    /// Whether the user has been told of a table whose header was in doubt.
-    pub told_of_header: bool,
+    /// What the user has been told of tables.
+    pub remarks: Vec<EcoString>,
 }
 
 /// A reason for a null.
