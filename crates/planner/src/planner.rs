@@ -1,6 +1,6 @@
 //! From a request to its answer.
 
-use promptscript_core::{Diagnostic, Fault, MAIN, Prompt};
+use promptscript_core::{BoxFuture, Diagnostic, Fault, MAIN, Prompt};
 use promptscript_runtime::{Asker, End, Observer, RunEvent, Runtime, Start, Usage};
 
 use crate::brief::Brief;
@@ -46,11 +46,13 @@ impl<'a> Planner<'a> {
     }
 
     /// As [`plan`](Self::plan), with what was spent if there is no plan.
-    pub async fn attempt(&self, start: Start) -> Result<Plan, (NoPlan, Usage)> {
-        let asker = self.runtime.asker(self.observer);
-        let mut plan = self.find(&asker, start).await.map_err(|why| (why, asker.usage()))?;
-        plan.start.planning = Some(asker.usage());
-        Ok(plan)
+    pub fn attempt(&self, start: Start) -> BoxFuture<'_, Result<Plan, (NoPlan, Usage)>> {
+        Box::pin(async move {
+            let asker = self.runtime.asker(self.observer);
+            let mut plan = self.find(&asker, start).await.map_err(|why| (why, asker.usage()))?;
+            plan.start.planning = Some(asker.usage());
+            Ok(plan)
+        })
     }
 
     async fn find(&self, asker: &Asker<'_>, mut start: Start) -> Result<Plan, NoPlan> {

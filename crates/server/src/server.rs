@@ -7,7 +7,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::serve::ListenerExt;
 use axum::{Router, middleware};
-use promptscript_core::Fault;
+use promptscript_core::{BoxFuture, Fault};
 use promptscript_runtime::triggers::Triggers;
 use promptscript_runtime::{Hub, Runtime};
 use tokio::net::TcpListener;
@@ -57,14 +57,16 @@ pub struct Server {
 
 impl Server {
     /// Starts the triggers, and takes up the runs that were cut off. Needs a multi-thread executor.
-    pub async fn start(runtime: Runtime, settings: Settings) -> Result<Self, Fault> {
-        let hub = Hub::open(Arc::new(runtime))?;
-        let guard = Guard::new(settings.token.clone().map_or_else(|| hub.token(), Ok)?, &settings);
-        let changes = events::Changes::of(&hub);
-        let triggers = Triggers::start(hub.clone()).await?;
-        let (plans, stopping) = (plans::Plans::default(), CancellationToken::new());
-        tokio::spawn(stopping.clone().run_until_cancelled_owned(recover(hub.clone())));
-        Ok(Self { app: App(Arc::new(Shared { hub, triggers, settings, guard, plans, changes, stopping })) })
+    pub fn start(runtime: Runtime, settings: Settings) -> BoxFuture<'static, Result<Self, Fault>> {
+        Box::pin(async move {
+            let hub = Hub::open(Arc::new(runtime))?;
+            let guard = Guard::new(settings.token.clone().map_or_else(|| hub.token(), Ok)?, &settings);
+            let changes = events::Changes::of(&hub);
+            let triggers = Triggers::start(hub.clone()).await?;
+            let (plans, stopping) = (plans::Plans::default(), CancellationToken::new());
+            tokio::spawn(stopping.clone().run_until_cancelled_owned(recover(hub.clone())));
+            Ok(Self { app: App(Arc::new(Shared { hub, triggers, settings, guard, plans, changes, stopping })) })
+        })
     }
 
     /// The bearer token that it takes.
@@ -75,13 +77,7 @@ impl Server {
     /// Answers requests until `stop` ends, and then stops so that every run can be resumed.
     pub async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) {
         let Self { app } = self;
-        let address = listener.local_addr().ok().map(tracing::field::display);
-        // An event is a small write, which must not wait for the next.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serving =
-            axum::serve(listener, router(&app)).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
-        let mut serving = tokio::spawn(serving.into_future());
-        tracing::info!(address, "serving");
+        let mut serving = listen(&app, listener);
         stop.await;
         tracing::info!(runs = app.hub.count(), "stopping");
         app.stopping.cancel();
@@ -91,6 +87,14 @@ impl Server {
             serving.abort();
         }
     }
+}
+
+fn listen(app: &App, listener: TcpListener) -> tokio::task::JoinHandle<impl Send + use<>> {
+    tracing::info!(address = listener.local_addr().ok().map(tracing::field::display), "serving");
+    // An event is a small write, which must not wait for the next.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let serving = axum::serve(listener, router(app)).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
+    tokio::spawn(serving.into_future())
 }
 
 /// Takes up the open runs. With a cluster, other machines and its schedules go on starting more.

@@ -35,7 +35,7 @@ async fn runs_that_begin_together_keep_their_own_results_and_request_ids() {
 async fn a_start_that_is_dropped_while_another_commits_it_can_be_taken_up() {
     let project = Scratch::new("");
     let (runtime, workflow) = open(&project, "if ($prompt < \"2\") { sleep(1h); }").await;
-    let mut held: Vec<_> = (0..3).map(|n| Box::pin(runtime.run(&workflow, request(n), &|_| ()))).collect();
+    let mut held: Vec<_> = (0..3).map(|n| runtime.run(&workflow, request(n), &|_| ())).collect();
     held.iter_mut().for_each(|run| assert!(run.now_or_never().is_none()));
     assert!(runtime.run_of("2").unwrap().is_none());
     runtime.run(&workflow, request(3), &|_| ()).await;

@@ -1,5 +1,7 @@
 //! The engine. [`start`] begins runs and [`resume`] carries them on. A [`driver`] runs the machine,
 //! and each of its effects goes through the [`door`]. [`remote`] spreads the same over a cluster.
+//!
+//! The ways in give boxed futures. An `async fn` is compiled again in each crate that awaits it, with all that it calls.
 
 mod call;
 mod changes;

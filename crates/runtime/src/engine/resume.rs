@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use promptscript_core::{Diagnostic, Fault, File, SEMANTICS};
+use promptscript_core::{BoxFuture, Diagnostic, Fault, File, SEMANTICS};
 
 use super::changes::{self, Written};
 use super::earlier::{Ancestor, Earlier};
@@ -19,23 +19,27 @@ const LOOK_AGAIN: Duration = Duration::from_millis(25);
 
 impl Runtime {
     /// Carries on a run that was interrupted or that waits. One that has ended gives its end again.
-    pub async fn resume(&self, run: &str, observer: &dyn Observer) -> End {
-        if self.is_remote() {
-            return self.follow(run, observer).await;
-        }
-        let resumed = async { self.take_up(&self.entry(run)?, observer).await?.map_err(|entry| busy(&entry)) };
-        resumed.await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
+    pub fn resume<'a>(&'a self, run: &'a str, observer: &'a dyn Observer) -> BoxFuture<'a, End> {
+        Box::pin(async move {
+            if self.is_remote() {
+                return self.follow(run, observer).await;
+            }
+            let resumed = async { self.take_up(&self.entry(run)?, observer).await?.map_err(|entry| busy(&entry)) };
+            resumed.await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
+        })
     }
 
     /// As [`Self::resume`], but if another process has the run, it waits for that one to let go.
-    pub async fn follow(&self, run: &str, observer: &dyn Observer) -> End {
-        if self.is_remote() {
-            return Box::pin(self.follow_away(run, observer)).await;
-        }
-        match self.entry(run) {
-            Ok(entry) => self.join(entry, observer).await,
-            Err(fault) => Refusal::from(fault).end(observer),
-        }
+    pub fn follow<'a>(&'a self, run: &'a str, observer: &'a dyn Observer) -> BoxFuture<'a, End> {
+        Box::pin(async move {
+            if self.is_remote() {
+                return Box::pin(self.follow_away(run, observer)).await;
+            }
+            match self.entry(run) {
+                Ok(entry) => self.join(entry, observer).await,
+                Err(fault) => Refusal::from(fault).end(observer),
+            }
+        })
     }
 
     /// Follows the run that a request id has started, if it has started one.
@@ -47,12 +51,19 @@ impl Runtime {
     /// Starts a run's workflow again as it is now, on the same inputs, repeating nothing that succeeded.
     ///
     /// Without a `workflow`, it is read from its file.
-    pub async fn rerun(&self, run: &str, workflow: Option<&Workflow>, observer: &dyn Observer) -> End {
-        if self.is_remote() {
-            return Box::pin(self.rerun_away(run, workflow, observer)).await;
-        }
-        let rerun = async { Ok(self.drive(self.begin_again(run, workflow, observer).await?, observer).await?) };
-        rerun.await.unwrap_or_else(|refusal: Refusal| refusal.end(observer))
+    pub fn rerun<'a>(
+        &'a self,
+        run: &'a str,
+        workflow: Option<&'a Workflow>,
+        observer: &'a dyn Observer,
+    ) -> BoxFuture<'a, End> {
+        Box::pin(async move {
+            if self.is_remote() {
+                return Box::pin(self.rerun_away(run, workflow, observer)).await;
+            }
+            let rerun = async { Ok(self.drive(self.begin_again(run, workflow, observer).await?, observer).await?) };
+            rerun.await.unwrap_or_else(|refusal: Refusal| refusal.end(observer))
+        })
     }
 
     /// Cancels a run, or the run of a task, and waits until it has ended. Any `undo` is carried out.

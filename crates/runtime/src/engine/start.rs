@@ -1,6 +1,6 @@
 //! Beginning a run: the checks that need its inputs, and its first record.
 
-use promptscript_core::{Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS, Setup, Trigger, Value};
+use promptscript_core::{BoxFuture, Diagnostic, EcoString, Fault, Inputs, Object, SEMANTICS, Setup, Trigger, Value};
 
 use super::past::{Past, Replay};
 use super::{Owned, Refusal};
@@ -60,22 +60,25 @@ impl Runtime {
     /// Runs a workflow until it ends or waits for a person. The observer's last event is the same end.
     ///
     /// Dropping the future is like a crash: children are ended, and the run can be resumed.
-    pub async fn run(&self, workflow: &Workflow, start: Start, observer: &dyn Observer) -> End {
-        if self.is_remote() {
-            return Box::pin(self.run_away(workflow, start, observer)).await;
-        }
-        // Setting up takes more room than running, and a run that waits should not keep it.
-        match Box::pin(self.begin(workflow, start, observer)).await {
-            Ok(Ok(owned)) => {
-                self.drive(owned, observer).await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
+    pub fn run<'a>(&'a self, workflow: &'a Workflow, start: Start, observer: &'a dyn Observer) -> BoxFuture<'a, End> {
+        Box::pin(async move {
+            if self.is_remote() {
+                return Box::pin(self.run_away(workflow, start, observer)).await;
             }
-            Ok(Err(first)) if !is_same_file(&first.workflow, workflow.source().name()) => {
-                let message = format!("that request id has already started run {} of {}", first.id, first.workflow);
-                Refusal::from(Fault::new("request-id-taken", message).hint("give each request its own")).end(observer)
+            // Setting up takes more room than running, and a run that waits should not keep it.
+            match Box::pin(self.begin(workflow, start, observer)).await {
+                Ok(Ok(owned)) => {
+                    self.drive(owned, observer).await.unwrap_or_else(|fault| Refusal::from(fault).end(observer))
+                }
+                Ok(Err(first)) if !is_same_file(&first.workflow, workflow.source().name()) => {
+                    let message = format!("that request id has already started run {} of {}", first.id, first.workflow);
+                    Refusal::from(Fault::new("request-id-taken", message).hint("give each request its own"))
+                        .end(observer)
+                }
+                Ok(Err(first)) => Box::pin(self.join(first, observer)).await,
+                Err(refusal) => refusal.end(observer),
             }
-            Ok(Err(first)) => Box::pin(self.join(first, observer)).await,
-            Err(refusal) => refusal.end(observer),
-        }
+        })
     }
 
     async fn begin(

@@ -241,8 +241,8 @@ impl Hub {
             let (relay, runtime) = (&relay, &relay.hub.runtime);
             match job {
                 Job::Run(workflow, start) => drop(runtime.run(&workflow, *start, relay).await),
-                Job::Resume(run) => drop(Box::pin(runtime.resume(&run, relay)).await),
-                Job::Rerun(run) => drop(Box::pin(runtime.rerun(&run, None, relay)).await),
+                Job::Resume(run) => drop(runtime.resume(&run, relay).await),
+                Job::Rerun(run) => drop(runtime.rerun(&run, None, relay).await),
             }
             if let Some(live) = relay.live() {
                 let _ = live.state.subscribe().wait_for(|state| state.unstored == 0).await;

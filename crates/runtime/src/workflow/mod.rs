@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use promptscript_core::{
-    Checked, Diagnostic, EcoString, Fault, Json, Limits, Manifest, Offer, Param, Resolver, Source, Summary,
+    BoxFuture, Checked, Diagnostic, EcoString, Fault, Json, Limits, Manifest, Offer, Param, Resolver, Source, Summary,
 };
 use promptscript_script::Declarations;
 
@@ -223,8 +223,8 @@ impl Runtime {
 
     /// Checks a program. Its name says which language it is in: a document's ends in `.idyllic` or
     /// `.idyllic.json`.
-    pub async fn check(&self, source: &Source) -> Workflow {
-        self.resolve(Some(source), |lookup| Workflow::compile(source, lookup, self)).await
+    pub fn check<'a>(&'a self, source: &'a Source) -> BoxFuture<'a, Workflow> {
+        Box::pin(async move { self.resolve(Some(source), |lookup| Workflow::compile(source, lookup, self)).await })
     }
 
     /// Reads and checks a file.

@@ -12,7 +12,7 @@ mod tools;
 
 use std::sync::Arc;
 
-use promptscript_core::{Diagnostic, EcoString, Fault, Json, excerpt};
+use promptscript_core::{BoxFuture, Diagnostic, EcoString, Fault, Json, excerpt};
 use promptscript_runtime::Runtime;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, JsonObject, ListToolsResult,
@@ -71,17 +71,8 @@ impl Server {
 
     /// Serves on standard input and output until the client leaves or `stop` ends, and then cancels what is running.
     pub async fn serve_stdio(self, stop: impl Future<Output = ()>) -> Result<(), Fault> {
-        let (input, output) = rmcp::transport::io::stdio_pipes();
-        let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LARGEST_MESSAGE);
-        let serving = async {
-            match self.clone().serve(transport).await {
-                Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
-                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-                Err(error) => Err(error.to_string()),
-            }
-        };
         let served = tokio::select! {
-            served = serving => served,
+            served = self.clone().converse() => served,
             () = stop => Ok(()),
         };
         self.stopping.send_replace(true);
@@ -89,6 +80,18 @@ impl Server {
         served.map_err(|cause| {
             Fault::new("invalid-request", format!("the MCP client was not understood: {}", excerpt(&cause, 300)))
                 .hint("this command is for an MCP client to start")
+        })
+    }
+
+    fn converse(self) -> BoxFuture<'static, Result<(), String>> {
+        let (input, output) = rmcp::transport::io::stdio_pipes();
+        let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(LARGEST_MESSAGE);
+        Box::pin(async {
+            match self.serve(transport).await {
+                Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
+                Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+                Err(error) => Err(error.to_string()),
+            }
         })
     }
 
