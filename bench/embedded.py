@@ -16,9 +16,7 @@ SCRATCH = Path(tempfile.gettempdir()) / "promptscript-bench"
 
 def programs(built: Path | None) -> tuple[Path, Path]:
     """Our measuring program and the one for stock candle, built with no CPU flag unless they are given."""
-    measure, stock = (
-        built / name if built else build("-p", "promptscript-local", "--example", name) for name in ("measure", "stock")
-    )
+    measure, stock = (built / name if built else build("--example", name) for name in ("measure", "stock"))
     return measure, stock
 
 

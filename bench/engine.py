@@ -89,7 +89,9 @@ def main() -> None:
         report(name, unit=unit, promptscript=own, peer=peer, peer_value=theirs, ratio=theirs / own, **more)
 
     def cold() -> None:
-        first, usual, peak = cold_start([binary, "run", "cold.pscript"])
+        # The peak counts the pages of the binary that the kernel maps, which go by how the file came to be cached.
+        with tempfile.TemporaryDirectory() as installed:
+            first, usual, peak = cold_start([shutil.copy(binary, installed), "run", "cold.pscript"])
         monty = cold_start([sys.executable, "-c", COLD_MONTY])[1]
         beside("cold start", "ms", usual, "Monty", monty, in_a_new_project=first, peak_mib=peak)
 

@@ -84,7 +84,7 @@ def fit(choices: list[Choice], names: list[str]) -> Signs:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="use this build of the planner's `readings` example")
-    binary = parser.parse_args().binary or build("-p", "promptscript-planner", "--example", "readings")
+    binary = parser.parse_args().binary or build("--example", "readings")
     results = [result for name in FITTED for result in read(binary.resolve(), name)]
     score("planner with no key, before fitting", [(row, outcome(made)) for row, made in results])
 
