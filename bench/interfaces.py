@@ -21,7 +21,7 @@ from common import REPOSITORY, promptscript, report, timed
 from serve import serve
 
 sys.path.insert(0, str(REPOSITORY / "python"))
-from promptscript import Project  # noqa: E402
+from promptscript import Project
 
 CALLS = "foreach $n in range(takeInJson().count) {{ give $n to {0}.mod as $r; $last = $r.output; }} return $last;"
 SCRIPTS = {
