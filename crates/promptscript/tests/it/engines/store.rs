@@ -10,6 +10,15 @@ use super::{Stage, finish};
 use crate::support::Ran;
 use crate::tools::{calls, eventually, project};
 
+/// Has the server delete a run, which it does in its own time and in several steps.
+fn forget(cluster: &Cluster, run: &str) {
+    let id = format!("{}/{run}", cluster.queue);
+    eventually(|| {
+        cluster.temporal(&["workflow", "delete", "-w", &id]);
+        cluster.temporal(&["workflow", "describe", "-w", &id]).is_empty() && cluster.cli(&["show", run]).code == 2
+    });
+}
+
 #[test]
 fn the_store_is_cleared_of_forgotten_runs_but_not_of_their_outputs_or_of_what_others_need() {
     let Some(mut cluster) = Cluster::start(project("retention = '1s'"), 1) else { return };
@@ -27,17 +36,19 @@ fn the_store_is_cleared_of_forgotten_runs_but_not_of_their_outputs_or_of_what_ot
         stored
     };
     for ran in [&old, &recent, &first] {
-        cluster.temporal(&["workflow", "delete", "-w", &format!("{}/{}", cluster.queue, ran.id())]);
-        eventually(|| cluster.cli(&["show", &ran.id()]).code == 2);
+        forget(&cluster, &ran.id());
     }
     let fresh = home(&cluster, &recent);
     for path in cluster.stored("").into_iter().filter(|path| !fresh.contains(path)) {
         fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(2 * 86_400)).unwrap();
     }
     let (all, doomed) = (cluster.stored("").len(), home(&cluster, &old).len());
-    cluster.workers.clear();
-    cluster.hire(&[]);
-    eventually(|| cluster.backstage().read("log").contains("cleared from the store"));
+    // A worker looks as it starts, and then not for an hour, even if the server was too busy to answer.
+    eventually(|| {
+        cluster.restart(0, &[]);
+        std::thread::sleep(Duration::from_secs(1));
+        home(&cluster, &old).is_empty()
+    });
     assert_eq!((home(&cluster, &old), cluster.stored("").len()), (vec![], all - doomed));
     assert_eq!(cluster.stored("values").len(), 0);
 
@@ -54,8 +65,7 @@ fn a_request_id_that_the_server_has_forgotten_gets_keys_of_its_own() {
     let Some(cluster) = Cluster::start(project(""), 1) else { return };
     let run = || cluster.run(r#"give "a" to put.mod;"#, &["--request-id", "r1"]).id();
     let id = run();
-    cluster.temporal(&["workflow", "delete", "-w", &format!("{}/{id}", cluster.queue)]);
-    eventually(|| cluster.cli(&["show", &id]).code == 2);
+    forget(&cluster, &id);
     assert_eq!(run(), id);
     let keys = calls(cluster.backstage(), "key");
     assert!(keys[1].is_string() && keys[0] != keys[1], "{keys}");
