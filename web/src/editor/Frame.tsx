@@ -2,7 +2,7 @@
 
 import { ArrowLeft, CircleAlert, Play, SlidersHorizontal, TriangleAlert, X } from "lucide-preact";
 import type { ComponentChildren, RefObject } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ApiError, api } from "../api/client";
 import { useAction } from "../api/hooks";
 import type { Run, Start, WorkflowFile } from "../api/types";
@@ -94,7 +94,8 @@ export function Frame({
     start([inputs, files]);
   };
 
-  useEffect(() => {
+  // A plain effect waits for the next frame, and until then a key would meet a question that has been answered.
+  useLayoutEffect(() => {
     const shortcut = (event: KeyboardEvent) => {
       const command = (event.ctrlKey || event.metaKey) && !asking && { s: save, S: save, Enter: start }[event.key];
       if (!command) return;
